@@ -1,0 +1,1 @@
+"""The doors to the solvers: HTTP, the command line, files and storage."""

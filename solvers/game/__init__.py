@@ -1,0 +1,1 @@
+"""The j-recommendation game: policies, solvers and their certificate."""

@@ -1,0 +1,1 @@
+"""The kinds of rule that policies are mixed from."""

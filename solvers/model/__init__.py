@@ -1,0 +1,1 @@
+"""Priors, what samples reveal about them, and the allowed actions."""

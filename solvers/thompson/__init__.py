@@ -1,0 +1,1 @@
+"""Thompson sampling: when it is BIC, and what it costs in regret."""
