@@ -1,0 +1,43 @@
+"""What a user may say about a table. A remedy names one of these options in backticks."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from solvers.model.priors import BetaPrior
+from solvers.types import MAX_ATOMS, Name, Record
+
+
+class TableOptions(Record):
+    top_k: Annotated[int, Field(ge=1, le=MAX_ATOMS)] | None = Field(
+        default=None, description="An action is a slate of any k items."
+    )
+    group_column: Name | None = Field(
+        default=None, description="An action is one item from each group in this column."
+    )
+    tail_column: Name | None = Field(
+        default=None, description="Items are edges, which start at the nodes in this column."
+    )
+    head_column: Name | None = Field(default=None, description="The nodes at which edges end.")
+    source: Name | None = Field(default=None, description="The node at which paths start.")
+    sink: Name | None = Field(default=None, description="The node at which paths end.")
+    name_column: Name | None = Field(
+        default=None, description="The column of names. Join several with +."
+    )
+    successes_column: Name | None = Field(default=None, description="The column of successes.")
+    failures_column: Name | None = Field(
+        default=None, description="A column of failures, in place of successes or trials."
+    )
+    trials_column: Name | None = Field(default=None, description="The column of trials.")
+    alpha_column: Name | None = Field(default=None, description="The column of each prior's α.")
+    beta_column: Name | None = Field(default=None, description="The column of each prior's β.")
+    prior: BetaPrior | Literal["fit"] | None = Field(
+        default=None, description="The prior that counts are added to. Beta(1, 1) if left out."
+    )
+    decimal: Literal["point", "comma"] | None = Field(
+        default=None, description="The decimal mark, where the numbers leave it open."
+    )
+    hash_rows: Literal["items", "comments"] | None = Field(
+        default=None, description="What rows like '#tag,3,10' are."
+    )
+    sheet: Name | None = Field(default=None, description="The sheet of a workbook.")
