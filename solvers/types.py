@@ -26,3 +26,8 @@ class Record(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", strict=True, allow_inf_nan=False, defer_build=True
     )
+
+    def __getstate__(self) -> dict[str, object]:
+        """Cached tables stay behind when a record crosses to another process."""
+        fields = {name: self.__dict__[name] for name in type(self).model_fields}
+        return {**super().__getstate__(), "__dict__": fields}

@@ -46,6 +46,7 @@ class Family(ABC):
         return self._best(rows).reshape(np.shape(weights))
 
     def allows(self, action: Mask) -> bool:
+        """Whether this set, or each of these sets, is an action."""
         return bool((self.best(np.where(action, 1.0, -1.0)) == action).all())
 
     @cached_property

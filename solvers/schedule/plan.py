@@ -4,19 +4,33 @@ A plan is a list of stages. A stage with an `atom` spreads that atom's samples o
 region of runs. A stage without one tops up many atoms in all runs at once.
 """
 
-from typing import Annotated, Literal
+import operator
+from collections import Counter
+from functools import reduce
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+import numpy as np
+from pydantic import Field, model_validator
 
+from solvers.errors import InputError
 from solvers.game.mixture import Mixture, Rule
 from solvers.game.records import SolvedGame
 from solvers.model.instance import Instance
 from solvers.types import MAX_ATOMS, MAX_SAMPLES, Action, Count, Name, Record
 
+MAX_ROUNDS = 1e300
+
 Method = Literal["optimized", "algorithm1"]
 Slack = Annotated[float, Field(ge=0, le=MAX_ATOMS)]
-Whole = Annotated[float, Field(ge=1, le=1e300, description="A whole number, held in a double.")]
+Whole = Annotated[
+    float, Field(ge=1, le=MAX_ROUNDS, description="A whole number, held in a double.")
+]
 Counts = Annotated[dict[Name, Count], Field(max_length=MAX_ATOMS)]
+
+
+def _require(holds: bool, field: str, problem: str) -> None:
+    if not holds:
+        raise InputError(field, problem, "Use the plan as it was returned.")
 
 
 class Window(Record):
@@ -29,7 +43,7 @@ class Window(Record):
 class Region(Record):
     """The runs that lie in every window, and whose coin of the stage is below exp(log_share)."""
 
-    log_share: Annotated[float, Field(ge=-1e15, le=0)]
+    log_share: Annotated[float, Field(ge=-1e9, le=0)]
     windows: Annotated[dict[Name, Window], Field(max_length=MAX_ATOMS)]
 
 
@@ -67,9 +81,34 @@ class Segment(Record):
     duties: Annotated[list[Duty], Field(min_length=1, max_length=2 * MAX_ATOMS)]
     remap: Annotated[list[Remap], Field(max_length=5000)]
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        whole = self.length.is_integer() and self.phases.is_integer()
+        _require(whole, "length", "The length and the phases must be whole numbers.")
+        fit = sum(duty.rounds for duty in self.duties) <= self.length
+        _require(fit, "length", "The duties do not fit in a phase.")
+        _require(all(duty.rule.total for duty in self.duties), "duties", "A duty's rule may pass.")
+        distinct = len({frozenset(entry.signal) for entry in self.remap}) == len(self.remap)
+        _require(distinct, "remap", "A signal is remapped twice.")
+        return self
+
     @property
     def rounds(self) -> int:
         return int(self.length) * int(self.phases)
+
+    @property
+    def rules(self) -> list[Rule]:
+        return [part.rule for part in self.policy] + [duty.rule for duty in self.duties]
+
+    @property
+    def gains(self) -> Counter[str]:
+        """The samples that a run on duty takes, whatever its rules signal."""
+        remap = {frozenset(entry.signal): entry.action for entry in self.remap}
+        gains = Counter[str]()
+        for duty in self.duties:
+            actions = [set(remap.get(frozenset(signal), signal)) for signal in duty.rule.signals]
+            gains.update(dict.fromkeys(set.intersection(*actions), duty.rounds))
+        return gains
 
 
 class SeedPhase(Record):
@@ -90,6 +129,31 @@ class Stage(Record):
     rounds: float = Field(description="For the reader. Audits and runs count the segments.")
     seed: SeedPhase | None = None
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _require(
+            self.atom not in self.sees, "sees", "Only informed runs may read the stage's atom."
+        )
+        if self.atom is None:
+            plain = [(s.reach, s.bait) for s in self.segments] == [(EVERYWHERE, None)]
+            _require(plain, "segments", "A top-up is one segment that reaches every run.")
+        for before, segment in zip([None, *self.segments], self.segments, strict=False):
+            windows = {**segment.reach.windows, **(segment.bait or EVERYWHERE).windows}
+            _require(windows.keys() <= self.sees.keys(), "segments", "A window's atom is unseen.")
+            grows = (
+                before is not None
+                and segment.bait is None
+                and before.reach.windows == segment.reach.windows
+                and (segment.reach.log_share - before.reach.log_share) / segment.phases > 0
+            )
+            _require(segment.phases == 1 or grows, "segments", "Phases must grow the share alone.")
+        return self
+
+    @property
+    def gains(self) -> Counter[str]:
+        """The samples that every run reached takes, in whichever segment it is on duty."""
+        return reduce(operator.and_, (segment.gains for segment in self.segments))
+
 
 class LeftOut(Record):
     atom: Name
@@ -108,6 +172,26 @@ class Schedule(Record):
     samples: Counts = Field(description="The samples promised for each target, history included.")
     history: Counts
     stages: Annotated[list[Stage], Field(max_length=4 * MAX_ATOMS)]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _require(self.length <= MAX_ROUNDS, "stages", f"They exceed {MAX_ROUNDS:g} rounds.")
+        self.instance.mask(self.samples, "samples")
+        self.instance.mask(self.history, "history")
+        for number, stage in enumerate(self.stages):
+            self._check_names(stage, f"stages.{number}")
+        return self
+
+    def _check_names(self, stage: Stage, field: str) -> None:
+        rules = [rule for segment in stage.segments for rule in segment.rules]
+        own = [] if stage.atom is None else [stage.atom]
+        self.instance.mask(set(stage.sees).union(own, *(rule.reads for rule in rules)), field)
+        sent = {tuple(signal) for rule in rules for signal in rule.signals}
+        sent |= {tuple(entry.action) for segment in stage.segments for entry in segment.remap}
+        masks = np.array([self.instance.mask(action, field) for action in sent])
+        _require(
+            self.instance.family.allows(masks), field, "It uses an action that is not allowed."
+        )
 
     @property
     def length(self) -> int:

@@ -56,7 +56,7 @@ class Script:
     def at(self, offset: float) -> Mask:
         """Each run's action, `offset` rounds into the segment."""
         piece = (np.cumsum(self.lengths, axis=1) <= offset).sum(axis=1)
-        return self.actions.take(self.choices[np.arange(len(piece)), piece], axis=0)
+        return np.asarray(self.actions[self.choices[np.arange(len(piece)), piece]])
 
 
 def depths_read(instance: Instance, stage: Stage) -> Ints:
