@@ -1,0 +1,1 @@
+"""Replies of the agents that bound the rounds of every BIC plan, and their certificates."""
