@@ -19,8 +19,8 @@ DIGITS = 4  # the prior that is stated is the one that is used
 
 
 def fit_prior(successes: Floats, failures: Floats) -> BetaPrior:
-    if np.count_nonzero(successes + failures) < 2:
-        problem = "A fit needs at least two items with trials."
+    if np.count_nonzero(successes + failures) < 2 or not (successes.any() and failures.any()):
+        problem = "A fit needs two items with trials, a success and a failure."
         raise InputError("prior", problem, "Give α and β with `prior`.")
 
     def shapes(point: Floats) -> Floats:

@@ -73,7 +73,7 @@ def _sheets(content: bytes, wanted: str | None) -> list[Grid]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content), load_merged_cells=False)
         names = [n for n in book.sheet_names if wanted is None or n.casefold() == wanted.casefold()]
         sheets = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
     except CalamineError as error:

@@ -95,7 +95,7 @@ def _actions(items: list[Item], options: TableOptions) -> Actions:
     if options.group_column:
         groups = defaultdict(list)
         for item in items:
-            groups[item.labels["group"].casefold()].append(item.name)
+            groups[item.labels["group"]].append(item.name)
         return OnePerGroup(kind="one_per_group", groups=list(groups.values()))
     return _slates(options.top_k, len(items)) if options.top_k else Single(kind="single")
 
@@ -109,17 +109,10 @@ def _slates(k: int, atoms: int) -> TopK:
 def _graph(items: list[Item], options: TableOptions) -> Graph:
     if not (options.tail_column and options.head_column):
         raise InputError("actions", "An edge has two ends.", "Set `tail_column` and `head_column`.")
-    spellings: dict[str, str] = {}
-
-    def node(label: str) -> str:
-        return spellings.setdefault(label.casefold(), label)
-
-    edges = [
-        Edge(atom=i.name, tail=node(i.labels["tail"]), head=node(i.labels["head"])) for i in items
-    ]
+    edges = [Edge(atom=i.name, tail=i.labels["tail"], head=i.labels["head"]) for i in items]
     tails, heads = {edge.tail for edge in edges}, {edge.head for edge in edges}
-    source = node(options.source) if options.source else _only(tails - heads, "source")
-    sink = node(options.sink) if options.sink else _only(heads - tails, "sink")
+    source = options.source or _only(tails - heads, "source")
+    sink = options.sink or _only(heads - tails, "sink")
     return Graph(kind="paths", edges=edges, source=source, sink=sink)
 
 

@@ -1,6 +1,7 @@
 """The items in the rows below a header. Nothing that could be an item is dropped in silence."""
 
 import math
+import re
 import unicodedata
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from app.tables.options import TableOptions
 from solvers.types import MAX_ATOMS
 
 TOTALS = {"", "total", "totals", "grandtotal", "sum", "all"}
+SHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 LONGEST_NAME = 200
 SMALLEST_SHAPE, LARGEST_VALUE = 1e-6, 1e12
 
@@ -43,6 +45,7 @@ def read_items(header: Header, options: TableOptions) -> list[Item]:
         for position, (row, pair) in enumerate(zip(rows, values, strict=True), start=1)
     ]
     _check_names(items)
+    _check_spellings(items)
     return items
 
 
@@ -57,14 +60,14 @@ def _has_numbers(header: Header, row: Row) -> bool:
 
 def _is_comment(header: Header, row: Row, options: TableOptions) -> bool:
     first = row.text(0)
-    if not first.startswith("#") or first.endswith(("!", "#N/A")) and 0 in header.values.values():
-        return False  # the second kind is a spreadsheet's error in place of a number
-    if not _has_numbers(header, row) and 0 not in header.values.values():
+    if first.startswith("```") and len(row.cells) == 1:  # pasted with its Markdown fence
         return True
-    if options.hash_rows is not None and 0 not in header.values.values():
+    if not first.startswith("#") or SHEET_ERROR.fullmatch(first):
+        return False
+    if 0 in header.values.values() or not _has_numbers(header, row):
+        return True
+    if options.hash_rows is not None:
         return options.hash_rows == "comments"
-    if first.lstrip("#")[:1] == " " or 0 in header.values.values():
-        return True
     problem = f"{first!r} may start an item, or a row that was commented out."
     raise row.error(problem, "Say which, with `hash_rows`.")
 
@@ -94,10 +97,10 @@ def _check_width(header: Header, row: Row) -> None:
     if len(row.cells) <= max(header.values.values()):
         problem = f"It has only {len(row.cells)} of the header's {width} cells."
         raise row.error(problem, "Fill them in, or start the row with # if it is a note.")
-    if any(
-        "\n" in row.text(c) and (header.grid.separator or "\0") in row.text(c) for c in header.names
-    ):
-        raise row.error("Its name runs over several rows.", "Close its quotation mark.")
+    separator = header.grid.separator
+    if separator and any("\n" in t and t.count(separator) >= width - 1 for t in row.texts):
+        problem = "One of its cells runs on over what looks like other rows."
+        raise row.error(problem, "Close its quotation mark, or remove its line breaks.")
 
 
 def _values(header: Header, row: Row, convention: str) -> tuple[float, float]:
@@ -170,3 +173,12 @@ def _check_names(items: list[Item]) -> None:
         if seen.setdefault(item.name, item.row.number) != item.row.number:
             problem = f"{item.name!r} is a duplicate of the name in row {seen[item.name]}."
             raise item.row.error(problem, "Rename one, or add the two rows up.")
+
+
+def _check_spellings(items: list[Item]) -> None:
+    seen: dict[str, str] = {}
+    for item in items:
+        for label in item.labels.values():
+            if (other := seen.setdefault(label.casefold(), label)) != label:
+                problem = f"{label!r} and {other!r} differ only in letter case."
+                raise item.row.error(problem, "Spell them alike, or tell them further apart.")

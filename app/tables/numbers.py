@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from app.tables.grids import Cell, Row
 from app.tables.header import Header
 
-MARKS = {"point": ".,", "comma": ",."}  # the decimal mark, then the thousands mark
+MARKS = {"point": (".", ","), "comma": (",", ".")}  # the decimal mark, then the thousands mark
 SPACERS = " \u00a0\u202f\u2009'’_"
 
 
