@@ -73,9 +73,9 @@ def _sheets(content: bytes, wanted: str | None) -> list[Grid]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = [n for n in book.sheet_names if wanted is None or n.casefold() == wanted.casefold()]
-        sheets = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except CalamineError as error:
         problem = f"It cannot be read as a workbook: {error}."
         raise InputError("file", problem, "Save it again as xlsx or CSV.") from error
@@ -83,7 +83,8 @@ def _sheets(content: bytes, wanted: str | None) -> list[Grid]:
         problem = f"No sheet is named {wanted!r}. The workbook has {book.sheet_names}."
         raise InputError("sheet", problem, "Name one of those.")
     found = []
-    for name, lines in sheets.items():
+    for name, sheet in sheets.items():
+        lines = sheet.to_python(skip_empty_area=False)
         rows = (Row(i, [_cell(value) for value in line]) for i, line in enumerate(lines, start=1))
         found.append(Grid([row for row in rows if any(row.texts)], sheet=name))
     return found
