@@ -127,7 +127,7 @@ class Card(Record):
         return mass, np.array([read[n] if n in read else view[n].expectation for n in view])
 
 
-def convolution_work(counts: Sequence[int], cut: int) -> float:
+def convolution_work(counts: Sequence[int] | Floats, cut: float) -> float:
     """The cost of convolving laws of these lengths, shortest first, up to the cut."""
     lengths = np.sort(np.array(counts, dtype=np.float64))
     before = np.minimum(np.cumsum(lengths) - lengths, cut)

@@ -1,0 +1,88 @@
+"""A rigorous upper bound on E[S+], for a sum S = <weights, means> + shift of independent terms.
+
+Each term moves onto the two lattice nodes beside it, keeping its mean. The positive part is
+convex, so this can only raise its expectation. A term below its lowest node moves up to it, and
+whatever a term has above its highest node is added in full.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from solvers.game.rules.scorecards import Limit, Span, bins_within, convolution_work
+from solvers.game.scoring.sketch import Sketch
+from solvers.model.signals import Signal, View
+from solvers.types import Floats
+
+LATTICE_WORK = 2e9  # multiplications in one pass: a fraction of a second
+LATTICE_POINTS = 200_000
+
+
+def lattice_step(tolerance: float, lengths: Floats, depth: float, work: float) -> float:
+    """A step at which rounding terms of these lengths costs about `tolerance`, within `work`.
+
+    Lengths are in units in which the Chernoff tilt is 1, and totals are followed up to `depth`.
+    """
+    lengths = np.minimum(lengths[lengths > 0], depth)
+    step = max(math.sqrt(8 * tolerance / max(len(lengths), 1)), depth / LATTICE_POINTS)
+    while convolution_work(lengths / step, depth / step) > work:
+        step *= 1.2
+    return step
+
+
+def positive_part(
+    view: View, weights: Floats, shift: float, tolerance: float, box: Sequence[Limit] = ()
+) -> float:
+    """At least E[S+; box]. For smooth sums it is within about `tolerance` of it, relatively."""
+    sketch = Sketch(view, box)
+    if sketch.empty:
+        return 0.0
+    tops, bottoms, step = _lattice(sketch, weights, shift, tolerance)
+    peak = max(math.fsum([*(weights * tops), shift]), 0.0)  # S when every term is at its top
+    depth = math.ceil(peak / step)
+    counts = np.minimum(np.ceil(weights * (tops - bottoms) / step), depth).astype(np.int64)
+    law, excess, inside = np.ones(1), 0.0, 1.0
+    for i in np.argsort(counts):
+        signal, span = view[sketch.names[i]], sketch.spans[i]
+        if weights[i] == 0:
+            inside *= float(bins_within(signal, np.empty(0), span)[0][0])
+            continue
+        mass, over = _spread(signal, span, tops[i], step / weights[i], counts[i])
+        total = float(mass.sum())
+        law = np.convolve(law, mass / total)[: depth + 1]
+        excess, inside = excess + abs(weights[i]) * over / total, inside * total
+    return inside * float(law @ np.maximum(peak - step * np.arange(len(law)), 0) + excess)
+
+
+def _lattice(
+    sketch: Sketch, weights: Floats, shift: float, tolerance: float
+) -> tuple[Floats, Floats, float]:
+    """Each atom's mean at its highest and its lowest node, and the step of S between nodes."""
+    rising = weights > 0
+    tops = np.where(rising, sketch.highest, sketch.lowest)
+    if weights @ tops + shift <= 0:
+        return tops, tops, 1.0
+    t = sketch.steepness(weights, shift)
+    log_rarity = sketch.tilt(t * weights).log_scale + t * shift - sketch.plain.log_scale
+    neglect = min(tolerance, 0.1) / (50 * len(weights))
+    tops = np.where(rising, *sketch.plain.reach(neglect * math.exp(min(log_rarity - 5, 0)))[::-1])
+    bottoms = np.where(rising, *sketch.plain.reach(neglect))
+    depth = max(t * (weights @ tops + shift), 0.0)
+    step = lattice_step(tolerance, t * weights * (tops - bottoms), depth, LATTICE_WORK)
+    return tops, bottoms, step / t
+
+
+def _spread(
+    signal: Signal, span: Span, top: float, step: float, count: int
+) -> tuple[Floats, float]:
+    """The masses at the nodes top, top - step, ..., and the mean distance beyond the top."""
+    nodes = top - step * np.arange(count + 1)
+    order = slice(None, None, -1 if step > 0 else 1)
+    mass, moment = (part[order] for part in bins_within(signal, nodes[order], span))
+    down = ((nodes[:-1] * mass[1:-1] - moment[1:-1]) / step).clip(0, mass[1:-1])
+    law = np.append(mass[1:-1] - down, mass[-1])
+    law[1:] += down
+    law[0] += mass[0]
+    ends = top >= signal.highest if step > 0 else top <= signal.lowest
+    return law, 0.0 if ends else abs(float(moment[0] - top * mass[0]))
