@@ -15,7 +15,7 @@ from solvers.model.actions import Graph
 from solvers.model.families import Family, Paths, Quotas
 from solvers.model.instance import Instance
 from solvers.schedule.plan import Counts, Slack
-from solvers.schedule.replies import listed, quotas
+from solvers.schedule.replies import grid, listed, quotas
 from solvers.schedule.replies.tails import Spread, spread_of
 from solvers.types import Floats, Name, Record
 
@@ -42,7 +42,12 @@ def lower_bound(task: BoundTask) -> RoundsBound:
     best = RoundsBound(rounds=_counting(instance.family, needed), atom=None)
     spreads = [spread_of(atom.prior) for atom in instance.atoms]
     search = _quota_ratios if isinstance(instance.family, Quotas) else _listed_ratios
-    for atom, ratio in search(task, spreads, needed * ~instance.family.common):
+    ratios = dict(search(task, spreads, needed * ~instance.family.common))
+    if len(spreads) <= grid.MOST_ATOMS and instance.family.listed.sum(axis=1).max() > 1:
+        for atom in sorted(ratios, key=lambda atom: -needed[atom] * ratios[atom])[:2]:
+            finer = grid.best_ratio(spreads, instance.family.listed, atom, task.slack)
+            ratios[atom] = max(ratios[atom], finer)
+    for atom, ratio in ratios.items():
         rounds = float(math.ceil(min(float(needed[atom]) * ratio, 1e300)))
         if rounds > best.rounds:
             best = RoundsBound(rounds=rounds, atom=instance.names[atom])

@@ -37,7 +37,9 @@ def forms(spreads: list[Spread], family: Family, atom: int, actions: Mask, slack
         mean, variance = leads @ means + slack, leads**2 @ variances
         tilted = means + np.maximum(-mean / variance, 0)[:, None] * variances * leads
         move = actions - leads - family.best(tilted, without=atom)
-        spread = variance + shares * (2 * (leads * move) @ variances + shares * (move**2 @ variances))
+        spread = variance + shares * (
+            2 * (leads * move) @ variances + shares * (move**2 @ variances)
+        )
         scores = -(mean + shares * (move @ means)) / np.sqrt(np.maximum(spread, 1e-300))
         leads += shares[scores.argmax(axis=0)] * move
     leads = np.unique(leads, axis=0)

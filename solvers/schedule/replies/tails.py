@@ -29,6 +29,7 @@ class Spread:
     nodes: Floats
     mass: Floats  # positive
     lost: float  # the probability beyond the outer nodes
+    continuous: bool
 
     @cached_property
     def mean(self) -> float:
@@ -77,7 +78,10 @@ def quantile_nodes(prior: Prior, scores: Floats) -> Floats:
     if isinstance(prior, DiscretePrior):
         return np.unique(prior.support[0])
     tails = ndtr(-scores)
-    low, high = betaincinv(prior.alpha, prior.beta, tails), betaincinv(prior.beta, prior.alpha, tails)
+    low, high = (
+        betaincinv(prior.alpha, prior.beta, tails),
+        betaincinv(prior.beta, prior.alpha, tails),
+    )
     nodes = np.concatenate([low, 1 - high, [prior.mean]])
     return np.unique(nodes[np.isfinite(nodes)])
 
@@ -85,7 +89,7 @@ def quantile_nodes(prior: Prior, scores: Floats) -> Floats:
 def spread_of(prior: Prior) -> Spread:
     if isinstance(prior, DiscretePrior):
         values, weights = np.array(prior.support)
-        return Spread(values, weights, 0.0)
+        return Spread(values, weights, 0.0, False)
     nodes = quantile_nodes(prior, _SCORES)
     even = np.linspace(0, 1, 65)
     nodes = np.union1d(nodes, even[(even > nodes[0] - 1e-9) & (even < nodes[-1] + 1e-9)])
@@ -93,7 +97,7 @@ def spread_of(prior: Prior) -> Spread:
     inner = cells[1:-1]
     upper = np.clip(moments[1:-1] - inner * nodes[:-1], 0, inner * np.diff(nodes)) / np.diff(nodes)
     mass = np.append(inner - upper, 0) + np.append(0, upper)
-    return Spread(nodes[mass > 0], mass[mass > 0], float(cells[0] + cells[-1]))
+    return Spread(nodes[mass > 0], mass[mass > 0], float(cells[0] + cells[-1]), True)
 
 
 def contour(tilt: float, log_chernoff: float) -> Complexes:
