@@ -44,3 +44,15 @@ class Budget:
     @property
     def expired(self) -> bool:
         return self.remaining == 0
+
+
+def run(
+    step: str, function: Callable[[Task], Result], tasks: Sequence[Task], map: Map, budget: Budget
+) -> list[Result]:
+    """Maps the tasks, and reports each one that is done."""
+    budget.progress(step, 0, len(tasks))
+    results = []
+    for result in map(function, tasks):
+        results.append(result)
+        budget.progress(step, len(results), len(tasks))
+    return results

@@ -51,6 +51,13 @@ class Instance(Record):
     def prior_means(self) -> Floats:
         return np.array([atom.prior.mean for atom in self.atoms])
 
+    @property
+    def regrets(self) -> Floats:
+        """How far the best action with each atom trails the best of all, under the prior."""
+        prior = self.prior_means
+        best = [prior @ self.family.best(prior, containing=atom) for atom in range(len(prior))]
+        return np.asarray(prior @ self.family.best(prior) - np.array(best))
+
     def mask(self, names: Iterable[str], field: str = "action") -> Mask:
         """The set of these atoms. An unknown or repeated name is an error in `field`."""
         mask = np.zeros(len(self.atoms), dtype=np.bool_)

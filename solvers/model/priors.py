@@ -38,6 +38,11 @@ class BetaPrior(Record):
     def highest(self) -> float:
         return 1.0
 
+    @property
+    def strength(self) -> float:
+        """The samples after which half of the variance is resolved."""
+        return self.alpha + self.beta
+
     def posterior_mean(self, successes: ArrayLike, trials: ArrayLike) -> Floats:
         total = self.alpha + self.beta + np.asarray(trials, dtype=np.float64)
         return (self.alpha + np.asarray(successes, dtype=np.float64)) / total
@@ -58,6 +63,10 @@ class BetaPrior(Record):
         centre = min(int(samples * self.mean), last)
         below = -np.cumsum(steps[:centre][::-1])[::-1]
         return np.concatenate([below, [0.0], np.cumsum(steps[centre:])])
+
+    def log_zeros(self, samples: int) -> float:
+        """log P[no success]."""
+        return float(np.log1p(-self.alpha / (self.alpha + self.beta + np.arange(samples))).sum())
 
     def last_count(self, samples: int) -> int:
         """A count above which every probability underflows."""
@@ -97,7 +106,7 @@ class DiscretePrior(Record):
         )
         return tuple(v for v, _ in pairs), tuple(w for _, w in pairs)
 
-    @property
+    @cached_property
     def mean(self) -> float:
         return float(self.posterior_mean(0, 0))
 
@@ -113,6 +122,12 @@ class DiscretePrior(Record):
     @property
     def highest(self) -> float:
         return self.support[0][-1]
+
+    @property
+    def strength(self) -> float:
+        """That of the Beta prior with the same mean and variance; 0 for a known rate."""
+        known = self.lowest == self.highest or self.variance == 0
+        return 0.0 if known else max(self.mean * (1 - self.mean) / self.variance - 1, 0.0)
 
     def _log_joint(self, index: int, successes: Floats, trials: Floats) -> Floats:
         value, weight = self.support[0][index], self.support[1][index]
@@ -148,6 +163,10 @@ class DiscretePrior(Record):
         k = np.arange(last + 1, dtype=np.longdouble)  # the coefficients reach 1e6, and then cancel
         ways = np.concatenate([[0], np.cumsum(np.log((samples - k[:-1]) / k[1:]))])
         return np.asarray(ways + self._posterior(k, samples)[0], dtype=np.float64)
+
+    def log_zeros(self, samples: int) -> float:
+        """log P[no success]."""
+        return min(float(self._posterior(0, samples)[0]), 0.0)
 
     def last_count(self, samples: int) -> int:
         """A count above which every probability underflows, by Hoeffding's inequality."""

@@ -86,7 +86,8 @@ def count_samples(plan: Schedule) -> tuple[dict[str, int], list[str]]:
     for number, stage in enumerate(plan.stages):
         problems += _shortfalls(f"Stage {number} reads", stage.sees, held)
         if stage.atom is not None:
-            for segment in stage.segments[:-1]:  # their runs are informed in the next one
+            last = stage.segments[-1]
+            for segment in stage.segments[: None if last.phases > 1 else -1]:  # before more phases
                 own = {stage.atom: held[stage.atom] + segment.gains[stage.atom]}
                 problems += _shortfalls(f"Stage {number} reads", {stage.atom: stage.depth}, own)
         if stage.segments[-1].reach == EVERYWHERE:

@@ -1,0 +1,82 @@
+"""What a planner is asked to cover, and what it hands back."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from solvers.game.records import SolvedGame
+from solvers.model.instance import Instance
+from solvers.schedule.plan import LeftOut, Method, Schedule, Stage
+from solvers.types import Record
+
+
+class Goal(Record):
+    instance: Instance
+    slack: float
+    samples: dict[str, int]  # for each target, history included
+    history: dict[str, int]
+    order: list[str]  # the atoms that the caller wants explored first
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for field in ("samples", "history", "order"):
+            self.instance.mask(getattr(self, field), field)
+        return self
+
+    @property
+    def needed(self) -> dict[str, int]:
+        """The samples that each target still lacks."""
+        lacking = {name: count - self.history.get(name, 0) for name, count in self.samples.items()}
+        return {name: count for name, count in lacking.items() if count > 0}
+
+    def only(self, targets: list[str]) -> "Goal":
+        return self.model_copy(update={"samples": {name: self.samples[name] for name in targets}})
+
+
+class Built(Record):
+    """What one task adds to a schedule."""
+
+    stages: list[Stage]
+    costs: dict[str, float]  # their rounds, by the atom that they are spent on
+
+    @staticmethod
+    def of(stage: Stage) -> "Built":
+        return Built(stages=[stage], costs={str(stage.atom): stage.rounds})
+
+
+class Draft(Record):
+    """A schedule that is not yet audited, with what its planner learned."""
+
+    goal: Goal  # without the targets that are left out
+    method: Method
+    order: list[str]
+    depth: int
+    stages: list[Stage]
+    costs: dict[str, float]  # rounds, by the atom that they are spent on
+    relies: dict[str, list[str]]  # the atoms that must be explored before each atom
+    games: list[SolvedGame] | None  # None unless the method needed them
+    left_out: list[LeftOut]
+
+    @property
+    def rounds(self) -> float:
+        return sum(stage.rounds for stage in self.stages)
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(
+            format_version=1,
+            instance=self.goal.instance,
+            slack=self.goal.slack,
+            samples=self.goal.samples,
+            history=self.goal.history,
+            stages=self.stages,
+        )
+
+
+def closure(targets: list[str], relies: dict[str, list[str]]) -> set[str]:
+    """The targets, and every atom that they rely on. `relies` is in the order of exploration."""
+    needed = set(targets)
+    for name in reversed(relies):
+        if name in needed:
+            needed.update(relies[name])
+    return needed

@@ -1,0 +1,117 @@
+"""Ways to pay for one atom's duty, from the quickest to compute to the cheapest in rounds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from solvers.budget import Budget
+from solvers.game.rules.lottery import always
+from solvers.game.rules.scorecards import Card, Limit
+from solvers.game.scoring.fit import as_rules, fit
+from solvers.model.instance import Instance
+from solvers.model.signals import View
+from solvers.schedule.funding import Funding, Proposal, settle
+from solvers.schedule.optimized.grid import Grid
+from solvers.schedule.optimized.joint import Problem, propose
+from solvers.schedule.plan import Duty
+from solvers.schedule.regions import Part
+from solvers.types import Floats, Mask
+
+TOLERANCE = 0.03
+MAX_READ = 7  # atoms on a grid
+MAX_ACTIONS = 40
+GRID_STATES = 4000
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """Who earns and who pays. In a top-up they are the same runs."""
+
+    instance: Instance
+    slack: float
+    informed: Part
+    on_duty: Sequence[Part]
+    informed_view: View  # of all runs
+    duty_view: View
+
+    def cheapest(self, *proposals: Proposal | None, than: Funding | None = None) -> Funding | None:
+        settled = [than] + [
+            settle(self.instance, self.slack, proposal, [self.informed], self.on_duty)
+            for proposal in proposals
+            if proposal is not None
+        ]
+        return min(filter(None, settled), key=self.rounds, default=None)
+
+    @property
+    def shared(self) -> bool:
+        return self.informed_view is self.duty_view
+
+    def rounds(self, funding: Funding) -> float:
+        return funding.price + self.shared * sum(duty.rounds for duty in funding.proposal.duties)
+
+
+def fixed_duty(instance: Instance, action: Mask, rounds: int) -> Duty:
+    return Duty(rounds=rounds, rule=always(instance.named(action)))
+
+
+def with_cards(
+    instance: Instance, cards: list[Card], actions: dict[int, Mask], needs: dict[int, int]
+) -> Proposal:
+    duties = [fixed_duty(instance, actions[atom], rounds) for atom, rounds in needs.items()]
+    return Proposal(as_rules(cards), duties, [instance.mask([instance.names[i]]) for i in needs])
+
+
+def threshold_card(instance: Instance, atom: int, action: Mask, level: float) -> Card:
+    """Recommends the action when the atom's own mean is high enough."""
+    return Card(
+        action=instance.named(action), box=[Limit(atom=instance.names[atom], at_least=level)]
+    )
+
+
+def fitted_cards(
+    setting: Setting, atom: int, action: Mask, debt: Floats, box: Sequence[Limit] = ()
+) -> list[Card]:
+    """Scorecards that also weigh the rivals' means."""
+    view, family, budget = setting.informed.view, setting.instance.family, Budget().within(2.0)
+    return fit(
+        view,
+        family,
+        atom,
+        action,
+        slack=setting.slack,
+        debt=debt,
+        box=box,
+        tolerance=TOLERANCE,
+        budget=budget,
+    ).cards
+
+
+def on_grid(setting: Setting, needs: dict[int, int], guess: float) -> Proposal | None:
+    """A policy and duties that choose among all actions, if there are few atoms and actions."""
+    instance = setting.instance
+    read, duty_read = (
+        [name for name, signal in view.items() if signal.highest > signal.lowest]
+        for view in (setting.informed_view, setting.duty_view)
+    )
+    if not 0 < len(duty_read) <= len(read) <= MAX_READ or instance.family.count > 10 * MAX_ACTIONS:
+        return None
+    actions = instance.family.listed
+    actions = actions[actions[:, list(needs)].any(axis=1)]
+    if not 1 < len(actions) <= MAX_ACTIONS:
+        return None
+    informed = Grid([setting.informed], setting.informed_view, read, GRID_STATES)
+    on_duty = informed
+    if not setting.shared:
+        on_duty = Grid(setting.on_duty, setting.duty_view, duty_read, GRID_STATES // 4)
+    problem = Problem(
+        instance, setting.slack, actions, needs, informed, on_duty, setting.shared, guess
+    )
+    return propose(problem, TOLERANCE, 60)
+
+
+def mean_rates(parts: Sequence[Part]) -> Floats:
+    log_masses = np.array([part.log_mass for part in parts])
+    shares = np.exp(log_masses - log_masses.max())
+    means = [[signal.expectation for signal in part.view.values()] for part in parts]
+    return np.asarray(shares @ means / shares.sum())

@@ -1,0 +1,115 @@
+"""Stages in which every run takes more samples of many atoms."""
+
+import math
+
+import numpy as np
+
+from solvers.errors import InputError
+from solvers.model.instance import Instance
+from solvers.model.signals import count_signal
+from solvers.schedule.funding import TIE, Funding, Proposal
+from solvers.schedule.goal import Built
+from solvers.schedule.optimized import proposals, turns
+from solvers.schedule.optimized.ladder import build_ladder
+from solvers.schedule.plan import EVERYWHERE, MAX_ROUNDS, Segment, Stage
+from solvers.schedule.regions import Population
+from solvers.types import Record
+
+RUNGS = 24
+
+
+class TopUpTask(Record):
+    instance: Instance
+    slack: float
+    sees: dict[str, int]
+    needs: dict[str, int]
+
+
+def top_up(task: TopUpTask) -> Built:
+    """One stage if the atoms can share it, and otherwise the stages of each half of them."""
+    funding, costs = _fund(task)
+    if funding is not None and funding.price < MAX_ROUNDS:
+        stage = _stage(task.sees, funding)
+        shares = {name: cost / sum(costs.values()) for name, cost in costs.items()}
+        return Built(stages=[stage], costs={name: s * stage.rounds for name, s in shares.items()})
+    names = list(task.needs)
+    if len(names) == 1:
+        problem = f"No schedule of at most {MAX_ROUNDS:g} rounds was found for {names[0]!r}."
+        raise InputError("instance", problem, "Leave it out of the targets, or allow some slack.")
+    first, second = (
+        top_up(task.model_copy(update={"needs": {name: task.needs[name] for name in half}}))
+        for half in (names[::2], names[1::2])
+    )
+    return Built(stages=first.stages + second.stages, costs=first.costs | second.costs)
+
+
+def _fund(task: TopUpTask) -> tuple[Funding | None, dict[str, float]]:
+    """The cheapest funding found, and what each atom would cost alone."""
+    instance, population = task.instance, Population(task.instance, task.sees)
+    (part,) = population.inside(EVERYWHERE)
+    view = population.view
+    setting = proposals.Setting(instance, task.slack, part, [part], view, view)
+    needs = {instance.index[name]: rounds for name, rounds in task.needs.items()}
+    free = free_duties(instance, task.slack, needs)
+    paid = {atom: needs[atom] for atom in needs if not any(cover[atom] for cover in free.covers)}
+    claims = [
+        turns.claim(
+            build_ladder(instance, task.sees, atom, task.slack, RUNGS),
+            count_signal(instance.atoms[atom].prior, task.sees.get(instance.names[atom], 0)),
+            rounds,
+        )
+        for atom, rounds in paid.items()
+    ]
+    costs = {name: float(rounds) for name, rounds in task.needs.items()}
+    for claim in claims:
+        costs[instance.names[claim.ladder.atom]] += claim.rounds
+    if not claims:
+        return setting.cheapest(free), costs
+    guess = math.hypot(*costs.values())
+    best = setting.cheapest(proposals.on_grid(setting, needs, guess))
+    if best is None or best.price > 20 * max(needs.values()):
+        actions = {claim.ladder.atom: claim.ladder.action for claim in claims}
+        own = proposals.with_cards(instance, turns.take_turns(setting, claims), actions, paid)
+        together = Proposal(own.policy, free.duties + own.duties, free.covers + own.covers)
+        best = setting.cheapest(together, than=best)
+    return best, costs
+
+
+def free_duties(instance: Instance, slack: float, needs: dict[int, int]) -> Proposal:
+    """Packs the atoms that the prior already allows into actions, the neediest first."""
+    family, prior = instance.family, instance.prior_means
+    floor = prior @ family.best(prior) - slack - TIE
+    left = np.zeros(len(prior))
+    for atom, rounds in needs.items():
+        left[atom] = rounds * (prior @ family.best(prior, containing=atom) >= floor)
+    duties, covers = [], []
+    while left.any():
+        cover = np.zeros(len(prior), dtype=np.bool_)
+        action = family.best(prior, containing=int(left.argmax()))
+        for atom in np.argsort(-left, kind="stable")[: np.count_nonzero(left)]:
+            wider = cover.copy()
+            wider[atom] = True
+            option = action if action[atom] else family.best(prior, containing=wider)
+            if (option >= wider).all() and prior @ option >= floor:
+                cover, action = wider, option
+        rounds = int(left[cover].min())
+        duties.append(proposals.fixed_duty(instance, action, rounds))
+        covers.append(cover)
+        left[cover] -= rounds
+    return Proposal([], duties, covers)
+
+
+def _stage(sees: dict[str, int], funding: Funding) -> Stage:
+    busy = sum(duty.rounds for duty in funding.proposal.duties)
+    length = float(busy + math.ceil(funding.price))
+    segment = Segment(
+        length=length,
+        phases=1.0,
+        reach=EVERYWHERE,
+        policy=funding.policy(funding.price / max(int(length) - busy, 1)),
+        duties=funding.proposal.duties,
+        remap=funding.remap,
+    )
+    return Stage(
+        atom=None, method="optimized", depth=0, sees=sees, segments=[segment], rounds=length
+    )
