@@ -56,7 +56,7 @@ def _log_chernoff(spreads: list[Spread], forms: Forms, tilts: Floats) -> Floats:
         if column.any():
             scaled = np.outer(column, tilts)
             ends = np.arcsinh(np.array([scaled.min(), scaled.max()]) * spread.deviation)
-            knots = np.union1d(np.sinh(np.linspace(*ends + [-0.01, 0.01], 120)), 0)
+            knots = np.union1d(np.sinh(np.linspace(ends[0] - 0.01, ends[1] + 0.01, 120)), 0)
             knots /= spread.deviation
             logs += np.interp(scaled, knots, spread.tilted(knots)[1])
     return logs

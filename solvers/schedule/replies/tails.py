@@ -133,7 +133,7 @@ def linear_gain(spreads: list[Spread], weights: Floats, shift: float, tilt: floa
 
 
 def ratio(mean: float, gain: float, unseen: float) -> float:
-    """At most max(1, E[G₋] / E[G₊]), from upper bounds on E[G] and E[G₊] that both omit `unseen`."""
+    """At most max(1, E[G₋] / E[G₊]), from upper bounds on E[G] and E[G₊] that omit `unseen`."""
     if not mean + unseen < 0 <= gain:
         return 1.0
     return 1 - (1 - 1e-6) * (mean + unseen) / (gain + unseen + 1e-280)
