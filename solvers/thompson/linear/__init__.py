@@ -1,0 +1,1 @@
+"""Thompson sampling with linear and logistic rewards: warm starts and audits."""

@@ -1,0 +1,91 @@
+"""The cheapest fractional design with Gram matrix at least I, as a semidefinite program.
+
+    minimise costs · x   subject to   Σ x_i a_i a_iᵀ ⪰ I,   x >= 0
+
+Any Z ⪰ 0 with a_iᵀ Z a_i <= cost_i proves that every such design costs at least trace Z.
+"""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from solvers.budget import Budget
+from solvers.types import Floats
+
+INTERIOR_POINT_SIZE = 20  # in more dimensions a first-order method is much faster
+NEARLY_FREE = 1e-6  # of the least positive cost: what the solver is told that a free action costs
+
+
+@dataclass(frozen=True, slots=True)
+class Relaxation:
+    plays: Floats  # with least eigenvalue 1
+    lower_bound: float
+
+
+def gram(actions: Floats, plays: np.ndarray) -> Floats:
+    return np.asarray((actions.T * plays) @ actions)
+
+
+def least_eigenvalue(actions: Floats, plays: np.ndarray) -> float:
+    """Of the Gram matrix. Singular values keep it accurate when the matrix is ill-conditioned."""
+    return float(np.linalg.svd(np.sqrt(plays)[:, None] * actions, compute_uv=False)[-1] ** 2)
+
+
+def priced(costs: Floats) -> Floats:
+    """Positive costs of size about 1, which rank designs as the true ones do."""
+    paid = costs[costs > 0] if costs.any() else np.ones(1)
+    return np.asarray(np.maximum(costs, NEARLY_FREE * paid.min()) / np.median(paid))
+
+
+def relax(actions: Floats, costs: Floats, budget: Budget) -> Relaxation:
+    """The actions span the space. Whatever the solver returns is rescaled and checked here."""
+    prices = priced(costs)
+    even = 1 / np.maximum(prices, 1)
+    even /= least_eigenvalue(actions, even)
+    plays, dual = _solve(actions, prices, even, budget)
+    mixed = [np.maximum(plays, 0) + share * even for share in (0, 1e-4, 1e-2)]
+    feasible = [x / least for x in mixed if (least := least_eigenvalue(actions, x)) > 1e-3]
+    best = min([*feasible, even], key=lambda x: float(prices @ x))
+    return Relaxation(best, dual_bound(actions, costs, dual))
+
+
+def dual_bound(actions: Floats, costs: Floats, dual: Floats) -> float:
+    """The bound that any symmetric matrix proves, once it is repaired to a feasible Z."""
+    sizes, axes = np.linalg.eigh(dual)
+    root = axes * np.sqrt(np.maximum(sizes, 0))
+    if (free := costs == 0).any():
+        unseen = np.linalg.svd(actions[free])[2][np.linalg.matrix_rank(actions[free]) :]
+        root = unseen.T @ unseen @ root
+    load = (((actions[~free] @ root) ** 2).sum(axis=1) / costs[~free]).max(initial=0)
+    return float((root**2).sum() / load) if load > 0 else 0.0
+
+
+def _solve(actions: Floats, prices: Floats, even: Floats, budget: Budget) -> tuple[Floats, Floats]:
+    """In coordinates where the even design's Gram matrix is I, and with columns of unit length."""
+    import cvxpy as cp
+
+    count, size = actions.shape
+    _, sizes, axes = np.linalg.svd(np.sqrt(even)[:, None] * actions, full_matrices=False)
+    whiten = axes.T / sizes
+    rounded = actions @ whiten
+    lengths = np.maximum((rounded**2).sum(axis=1), 1e-30)
+    outer = np.einsum("ki,kj->ijk", rounded, rounded / lengths[:, None]).reshape(size**2, count)
+    weights = cp.Variable(count, nonneg=True)
+    enough = cp.reshape(outer @ weights, (size, size), order="C") >> np.diag(sizes**-2)
+    rates = prices / lengths
+    rates = np.minimum(rates / np.median(rates), 1e8)
+    problem = cp.Problem(cp.Minimize(rates @ weights), [enough])
+    seconds = min(max(budget.remaining, 1e-3), 1e6)
+    options = {"solver": "SCS", "eps": 1e-4, "max_iters": 3000, "time_limit_secs": seconds}
+    if size <= INTERIOR_POINT_SIZE:
+        options = {"solver": "CLARABEL", "time_limit": seconds}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about accuracy, which the caller measures
+        try:
+            problem.solve(**options)
+        except cp.SolverError:
+            return even, np.eye(size)
+    if weights.value is None or enough.dual_value is None:
+        return even, np.eye(size)
+    return weights.value / lengths, whiten @ np.atleast_2d(enough.dual_value) @ whiten.T

@@ -1,0 +1,1 @@
+"""Thompson sampling over loss sequences, and its regret."""
