@@ -12,10 +12,11 @@ from solvers.game.rules.lottery import Lottery
 from solvers.game.rules.partition import Partition
 from solvers.game.rules.ranking import Ranking
 from solvers.game.rules.scorecards import Scorecards
+from solvers.game.rules.table import Table
 from solvers.model.signals import View
 from solvers.types import Floats, Probability, Record
 
-Rule = Annotated[Lottery | Partition | Ranking | Scorecards, Field(discriminator="kind")]
+Rule = Annotated[Lottery | Partition | Ranking | Scorecards | Table, Field(discriminator="kind")]
 
 
 class WeightedRule(Record):

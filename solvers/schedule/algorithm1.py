@@ -64,7 +64,7 @@ def draft_algorithm1(goal: Goal, tolerance: float, map: Map, budget: Budget) -> 
     values = [by_atom[step.atom].value.lower for step in found.steps if step.log_seed < 0]
     rate = min(values, default=1.0) / (2 * len(goal.instance.atoms))
     tasks, sees, free = (
-        [],
+        list[StageTask](),
         dict.fromkeys(_established(goal, depth), depth),
         first_action(goal, order),
     )

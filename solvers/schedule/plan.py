@@ -16,6 +16,7 @@ from solvers.errors import InputError
 from solvers.game.mixture import Mixture, Rule
 from solvers.game.records import SolvedGame
 from solvers.model.instance import Instance
+from solvers.thompson.records import Handover
 from solvers.types import MAX_ATOMS, MAX_SAMPLES, Action, Count, Name, Record
 
 MAX_ROUNDS = 1e300
@@ -211,3 +212,4 @@ class Plan(Schedule):
     rounds_lower_bound: float = Field(description="No BIC plan covers these targets sooner.")
     lower_bound_atom: Name | None = Field(description="Its cause; null if it comes from counting.")
     left_out: list[LeftOut]
+    thompson: Handover

@@ -2,21 +2,26 @@
 
 from solvers.budget import Budget, Map, run
 from solvers.errors import InputError
-from solvers.schedule.audit import audit_plan
+from solvers.schedule.audit import audit_plan, count_samples
 from solvers.schedule.bound import BoundTask, lower_bound
 from solvers.schedule.drafting import best_draft, within_horizon
 from solvers.schedule.games import plan_games
 from solvers.schedule.goal import Draft, Goal
 from solvers.schedule.plan import Plan
 from solvers.schedule.request import PlanRequest
+from solvers.thompson.handover import HandoverTask, handover
+from solvers.types import MAX_SAMPLES
 
 
 def make_plan(request: PlanRequest, map: Map = map, budget: Budget = Budget()) -> Plan:
     budget = budget.within(request.time_limit)
-    draft = audited_draft(request, goal_of(request), map, budget)
+    draft = audited_draft(request, goal_of(request, map, budget), map, budget)
     goal, games = draft.goal, draft.games
     task = BoundTask(instance=goal.instance, needed=goal.needed, slack=goal.slack)
     (bound,) = run("lower bound", lower_bound, [task], map, budget)
+    counts = {name: min(n, MAX_SAMPLES) for name, n in count_samples(draft.schedule)[0].items()}
+    after = HandoverTask(instance=goal.instance, slack=goal.slack, counts=counts)
+    (thompson,) = run("Thompson sampling", handover, [after], map, budget)
     if games is None:
         games = plan_games(goal, draft.order, draft.depth, request.tolerance, map, budget)
     least = min((game.value.lower for game in games), default=None)
@@ -32,13 +37,16 @@ def make_plan(request: PlanRequest, map: Map = map, budget: Budget = Budget()) -
         rounds_lower_bound=bound.rounds,
         lower_bound_atom=bound.atom,
         left_out=draft.left_out,
+        thompson=thompson,
     )
 
 
-def goal_of(request: PlanRequest) -> Goal:
+def goal_of(request: PlanRequest, map: Map, budget: Budget) -> Goal:
     instance, samples = request.instance, request.samples
     for field in ("targets", "history", "order"):
         instance.mask(getattr(request, field) or [], field)
+    if samples == "thompson":
+        samples = _thompson_samples(request, map, budget)
     if isinstance(samples, int):
         samples = dict.fromkeys(instance.names, samples)
     instance.mask(samples, "samples")
@@ -52,6 +60,16 @@ def goal_of(request: PlanRequest) -> Goal:
         history={name: count for name, count in request.history.items() if count},
         order=request.order or [],
     )
+
+
+def _thompson_samples(request: PlanRequest, map: Map, budget: Budget) -> int:
+    task = HandoverTask(instance=request.instance, slack=request.slack)
+    (found,) = run("Thompson sampling", handover, [task], map, budget)
+    if found.samples is None or found.samples > MAX_SAMPLES:
+        too_many = f"It needs {found.samples} samples of each atom; the limit is {MAX_SAMPLES}."
+        problem = f"Thompson sampling cannot be made BIC by a plan. {found.reason or too_many}"
+        raise InputError("samples", problem, "Give a count, or allow some slack.")
+    return found.samples
 
 
 def audited_draft(request: PlanRequest, goal: Goal, map: Map, budget: Budget) -> Draft:

@@ -1,6 +1,6 @@
 """What a user asks of a plan."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -14,8 +14,9 @@ Names = Annotated[list[Name], Field(min_length=1, max_length=MAX_ATOMS)]
 
 class PlanRequest(Record):
     instance: Instance
-    samples: Annotated[int, Field(ge=1, le=MAX_SAMPLES)] | Counts = Field(
-        description="The samples wanted of each target, or a count for each name."
+    samples: Annotated[int, Field(ge=1, le=MAX_SAMPLES)] | Counts | Literal["thompson"] = Field(
+        description="The samples wanted of each target, a count for each name, "
+        "or as many as make Thompson sampling BIC."
     )
     method: Method = "optimized"
     slack: Slack = Field(0.0, description="How far an agent's expected gain may fall below 0.")

@@ -33,7 +33,7 @@ class SlackCurve(Record):
 def slack_curve(
     request: SlackCurveRequest, map: Map = map, budget: Budget = Budget()
 ) -> SlackCurve:
-    budget, goal, points = budget.within(request.time_limit), goal_of(request), []
+    budget, goal, points = budget.within(request.time_limit), goal_of(request, map, budget), []
     regrets = goal.instance.regrets[goal.instance.mask(goal.needed)]
     usual = {float(f"{share * 1.05 * regrets.max(initial=0):.2g}") for share in USUAL_SHARES}
     for slack in request.slacks or sorted(usual):

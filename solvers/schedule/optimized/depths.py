@@ -63,7 +63,7 @@ class _Sweep:
 
 def readable(prior: Prior, held: int, least: int = 0) -> int:
     """How many of `held` samples are worth reading. Tables of all counts take time and memory."""
-    return min(held, max(least, math.ceil(RESOLVED * (prior.strength + 1))))
+    return min(held, MAX_SAMPLES, max(least, math.ceil(RESOLVED * (prior.strength + 1))))
 
 
 def choose_depths(goal: Goal) -> Depths:
@@ -205,4 +205,4 @@ class _Pricing:
         levels = [held, *(n for n in DEPTHS[::2] if held < n < self.wanted), self.wanted]
         log_prices = [-self.log_earnings(readable(self.prior, n))[-1] for n in levels[:-1]]
         steps = [high - low for low, high in pairwise(levels)]
-        return deficit * float(np.exp(np.minimum(log_prices, 650)) @ steps) * 1.0
+        return deficit * float(np.exp(np.minimum(log_prices, 650)) @ steps)

@@ -65,7 +65,9 @@ def with_cards(
 def threshold_card(instance: Instance, atom: int, action: Mask, level: float) -> Card:
     """Recommends the action when the atom's own mean is high enough."""
     return Card(
-        action=instance.named(action), box=[Limit(atom=instance.names[atom], at_least=level)]
+        action=instance.named(action),
+        box=[Limit(atom=instance.names[atom], at_least=level)],
+        terms=[],
     )
 
 

@@ -116,20 +116,21 @@ def take_turns(setting: proposals.Setting, claims: Sequence[Claim]) -> list[Card
 def _cards(setting: proposals.Setting, queue: _Queue) -> tuple[list[Card], float, list[Claim]]:
     """A queue's cards, the rounds that they need, and its claims corrected by what they earn."""
     instance, prior = setting.instance, setting.instance.prior_means
-    cards, rounds, corrected, earlier, left = [], 0.0, [], list[Limit](), 1.0
+    cards, corrected, earlier = list[Card](), list[Claim](), list[Limit]()
+    rounds, left = 0.0, 1.0
     for claim, cut in zip(queue.claims, queue.cuts, strict=True):
         atom, action, level = claim.ladder.atom, claim.ladder.action, float(claim.cuts[cut])
         name = instance.names[atom]
         if claim.plain[cut] >= 0.9 * claim.earnings[cut]:
             worthwhile = max(level, prior[atom] + claim.ladder.deficit[-1])
             box = [*earlier, Limit(atom=name, at_least=float(worthwhile))]
-            own = [Card(action=instance.named(action), box=box)]
+            own = [Card(action=instance.named(action), box=box, terms=[])]
         else:
             box = [*earlier, Limit(atom=name, at_least=level)]
             own = proposals.fitted_cards(setting, atom, action, prior, box)
         needed = _rounds_to_pay(setting, claim, own)
         factor = claim.debt / (needed * left * claim.earnings[cut] + 1e-300)
-        corrected.append(replace(claim, earnings=claim.earnings * factor, plain=claim.plain * 1.0))
+        corrected.append(replace(claim, earnings=claim.earnings * factor))
         cards, rounds = cards + own, max(rounds, needed)
         earlier.append(Limit(atom=name, below=level))
         left *= 1 - claim.masses[cut]
