@@ -1,26 +1,33 @@
 """The question and the answer of a j-recommendation game."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from solvers.game.policy import Policy
+from solvers.game.reply import ListedReply, WeightedAction
+from solvers.game.scoring.reply import ScoredReply
 from solvers.model.instance import Instance
 from solvers.model.signals import Samples
-from solvers.types import Action, Name, Probability, Record
+from solvers.types import MAX_ATOMS, Action, Count, Name, Probability, Record
 
 Tolerance = Annotated[float, Field(ge=1e-12, le=1, description="The relative gap to stop at.")]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
+GameMethod = Literal["partition", "scorecards", "dense"]
+Reply = Annotated[ListedReply | ScoredReply, Field(discriminator="kind")]
 
 
 class GameRequest(Record):
     instance: Instance
     atom: Name
     samples: Samples
-    order: list[Name] | None = Field(None, description="Atoms after `atom` have no samples.")
-    samples_by_atom: dict[Name, Samples] = Field(default_factory=dict)
+    order: Annotated[list[Name], Field(max_length=MAX_ATOMS)] | None = Field(
+        None, description="Atoms after `atom`, and atoms left out, have no samples."
+    )
+    samples_by_atom: dict[Name, Samples] = Field(default_factory=dict, max_length=MAX_ATOMS)
     tolerance: Tolerance = 1e-3
     time_limit: Seconds = 10.0
+    method: Literal["auto", GameMethod] = "auto"
 
 
 class Bracket(Record):
@@ -42,3 +49,23 @@ class SolvedGame(Record):
     value: Bracket
     padding: list[Padding]
     policy: Policy
+
+
+class TableRow(Record):
+    successes: dict[Name, Count]
+    probability: float = Field(description="Of these counts.")
+    recommendations: list[WeightedAction]
+
+
+class GameResult(SolvedGame):
+    samples_by_atom: dict[Name, Samples]
+    converged: bool = Field(description="Whether upper − lower <= tolerance · upper.")
+    method: GameMethod = Field(description="The method that found the policy.")
+    agent: Reply = Field(description="The reply that proves `value.upper`.")
+    table: list[TableRow] | None = Field(description="The policy in each state, if they are few.")
+
+    @property
+    def solved(self) -> SolvedGame:
+        return SolvedGame(
+            atom=self.atom, value=self.value, padding=self.padding, policy=self.policy
+        )

@@ -1,0 +1,1 @@
+"""The solver for games whose states can be listed, exactly or in bins."""

@@ -1,0 +1,119 @@
+"""The agent's reply in a game whose actions can be listed, and the most that it concedes.
+
+If action A is answered by a mixture y_A of rivals, no policy earns more than
+
+    E[max(0, max_A ⟨means, 1_A − y_A⟩)].
+
+The integrand is convex, so spreading an atom's mean onto the two nodes around it can only raise
+the bound. That is how atoms with too many outcomes are handled.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from solvers.errors import InputError
+from solvers.game import product
+from solvers.game.game import Game
+from solvers.model.signals import FiniteSignal, Signal
+from solvers.types import Action, Floats, Mask, Name, Probability, Record
+
+
+class WeightedAction(Record):
+    action: Action
+    probability: Probability
+
+
+class ListedAnswer(Record):
+    action: Action
+    rivals: list[WeightedAction]
+
+
+class ListedReply(Record):
+    """An action that is not listed gets the answer to the one with the same sampled atoms."""
+
+    kind: Literal["listed"]
+    answers: list[ListedAnswer]
+    nodes: dict[Name, list[Probability]] = Field(
+        description="The upper bound spreads these atoms' posterior means onto these points."
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Spread:
+    points: Floats
+    masses: Floats
+
+
+def spread(signal: Signal, nodes: Floats | None) -> Spread:
+    """A law with the same mean that is at least as variable: the signal itself without nodes."""
+    if nodes is None and isinstance(signal, FiniteSignal):
+        return Spread(*product.outcomes(signal))
+    inner = np.empty(0) if nodes is None else nodes.clip(signal.lowest, signal.highest)
+    points = np.unique(np.append(inner, [signal.lowest, signal.highest]))
+    if len(points) == 1:
+        return Spread(points, np.ones(1))
+    mass, moment = signal.bins(points[1:-1])
+    raised = np.clip((moment - mass * points[:-1]) / np.diff(points), 0, mass)
+    return Spread(points, np.append(mass - raised, 0) + np.append(0, raised))
+
+
+def leads(game: Game, reply: ListedReply) -> Floats:
+    """1_A − y_A for each of the game's contenders. A reply that an agent cannot make is refused."""
+    parts = [part for answer in reply.answers for part in answer.rivals]
+    rivals = game.masks([part.action for part in parts])
+    if rivals[:, game.atom].any() or not game.allows(rivals):
+        raise InputError("agent", "A rival is not an action without the atom.", "Solve again.")
+    owners = np.repeat(np.arange(len(reply.answers)), [len(a.rivals) for a in reply.answers])
+    shares = np.array([part.probability for part in parts])
+    totals = np.bincount(owners, shares, len(reply.answers))
+    if (np.abs(totals - 1) > 1e-9).any():
+        raise InputError("agent", "An answer's probabilities do not sum to 1.", "Solve again.")
+    mixtures = np.zeros((len(reply.answers), rivals.shape[1]))
+    np.add.at(mixtures, owners, rivals * (shares / totals[owners])[:, None])
+    answered = game.masks([answer.action for answer in reply.answers])
+    rows = {key: row for row, key in enumerate(_patterns(game, answered))}
+    wanted = _patterns(game, game.contenders)
+    if not rows.keys() >= set(wanted):
+        raise InputError("agent", "An action has no answer.", "Solve again.")
+    return np.asarray(game.contenders - mixtures[[rows[key] for key in wanted]])
+
+
+def _patterns(game: Game, actions: Mask) -> list[bytes]:
+    return [row.tobytes() for row in actions[:, game.varying]]
+
+
+def best_scores(game: Game, weights: Floats, laws: list[Spread]) -> Floats:
+    """The greatest ⟨means, row of weights⟩ without the game atom's term, at each point."""
+    offsets, slopes, points = (
+        weights @ game.fixed,
+        weights[:, game.varying],
+        [x.points for x in laws],
+    )
+    parts = product.blocks([len(axis) for axis in points], product.BLOCK // len(weights))
+    scores = [product.linear(offsets, slopes, product.cut(points, b)).max(axis=0) for b in parts]
+    return np.concatenate(scores)
+
+
+def surplus(law: Spread, scores: Floats) -> Floats:
+    """E[max(0, x + score)] for each score, where x has this law."""
+    chance = product.tails(law.masses)
+    above = product.tails(chance[1:-1] * np.diff(law.points))  # E[max(0, x − each point)]
+    first = np.searchsorted(law.points, -scores, side="right")
+    gains = np.append(above, 0)[first] + chance[first] * (np.append(law.points, 0)[first] + scores)
+    return np.asarray(gains)
+
+
+def concession(game: Game, reply: ListedReply) -> float | None:
+    """The bound above, or None if no action leads its answer in any state."""
+    weights = leads(game, reply)
+    weights = weights[game.can_lead(weights)]
+    if not len(weights):
+        return None
+    names = [game.instance.names[atom] for atom in [game.atom, *game.varying]]
+    nodes = {name: np.array(points) for name, points in reply.nodes.items()}
+    own, *laws = (spread(game.view[name], nodes.get(name)) for name in names)
+    gains = surplus(own, best_scores(game, weights, laws))
+    return float((gains * product.joint([law.masses for law in laws])).sum())
