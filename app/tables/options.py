@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from solvers.errors import InputError
 from solvers.model.priors import BetaPrior
 from solvers.types import MAX_ATOMS, Name, Record
 
@@ -41,3 +42,19 @@ class TableOptions(Record):
         default=None, description="What rows like '#tag,3,10' are."
     )
     sheet: Name | None = Field(default=None, description="The sheet of a workbook.")
+
+    @field_validator("prior", mode="before")
+    @classmethod
+    def _typed_prior(cls, value: object) -> object:
+        """Also takes '2,600' as people type it, and the pair (2, 600)."""
+        if not isinstance(value, str | tuple | list):
+            return value
+        text = str(value).casefold().strip()
+        if text == "fit":
+            return text
+        try:
+            alpha, beta = map(float, text.removeprefix("beta").strip("([]) ").split(","))
+            return BetaPrior(kind="beta", alpha=alpha, beta=beta)
+        except ValueError as error:
+            remedy = "Give fit, or α and β from 1e-6 to 1e12, as in 2,600."
+            raise InputError("", f"{value!r} is not a prior.", remedy) from error

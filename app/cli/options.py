@@ -1,0 +1,152 @@
+"""The arguments that several commands share, and the small syntaxes of their values."""
+
+import csv
+import functools
+import json
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+
+import click
+
+from solvers.errors import InputError
+
+if TYPE_CHECKING:
+    from solvers.model.instance import Instance
+    from solvers.types import Record
+
+Command = Callable[..., None]
+Read = TypeVar("Read", bound="Record")
+
+file = click.argument("file", type=click.File("rb"))
+as_json = click.option("--json", "as_json", is_flag=True, help="Print what the HTTP call returns.")
+order = click.option("--order", metavar="A,B", help="The order in which items are explored.")
+tolerance = click.option("--tolerance", type=float, help="The relative gap to stop at [1e-3].")
+time_limit = click.option("--time-limit", type=float, metavar="SECONDS", help="Stop refining then.")
+output = click.Path(dir_okay=False, writable=True, path_type=Path)
+seed = click.option("--seed", type=int, help="The seed of the simulation [0].")
+
+WORDS = {"inf": "infinite", "infinite": "infinite", "thompson": "thompson"}
+TABLE_OPTIONS: dict[str, dict[str, Any]] = {
+    "top_k": {"type": int, "metavar": "K", "help": "Recommend slates of K items."},
+    "prior": {"metavar": "A,B|fit", "help": "The Beta prior that counts are added to [1,1]."},
+    "group_column": {"help": "Recommend one item from each group."},
+    "tail_column": {"help": "Recommend paths: where each edge starts."},
+    "head_column": {"help": "Where each edge ends."},
+    "source": {"metavar": "NODE", "help": "Where paths start."},
+    "sink": {"metavar": "NODE", "help": "Where paths end."},
+    "name_column": {"help": "The names. Join columns with +."},
+    "successes_column": {},
+    "failures_column": {},
+    "trials_column": {},
+    "alpha_column": {},
+    "beta_column": {},
+    "decimal": {"metavar": "point|comma", "help": "The table's decimal mark."},
+    "hash_rows": {"metavar": "items|comments", "help": "What rows like '#1,3,10' are."},
+    "sheet": {"help": "The sheet of a workbook."},
+}
+
+
+def flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def given(**values: Any) -> dict[str, Any]:
+    """The options that were set, so that the requests' own defaults hold for the rest."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def instance_file(command: Command) -> Command:
+    """Adds FILE and the table options, and passes what they state as `loaded`."""
+
+    @functools.wraps(command)
+    def reading(file: BinaryIO, **values: Any) -> None:
+        from app.tables import TableOptions, parse
+
+        table = given(**{name: values.pop(name) for name in TABLE_OPTIONS})
+        outputs = {name: value for name, value in values.items() if isinstance(value, Path)}
+        _check_outputs(outputs, Path(getattr(file, "name", "-")))
+        command(loaded=parse(file.read(), TableOptions(**table)), **values)
+
+    wrapped: Command = reading
+    for name, settings in TABLE_OPTIONS.items():
+        wrapped = click.option(flag(name), **{"metavar": "TITLE", **settings})(wrapped)
+    parameters = wrapped.__click_params__  # type: ignore[attr-defined]
+    table = parameters[-len(TABLE_OPTIONS) :]  # click lists them in reverse: these come last
+    parameters[:] = table[::-1] + parameters[: -len(TABLE_OPTIONS)]
+    return file(wrapped)
+
+
+def _check_outputs(outputs: dict[str, Path], source: Path) -> None:
+    """Refuses, before the work, a file that could not be written or that is in other use."""
+    taken = {source.resolve()}
+    for option, path in outputs.items():
+        if not path.parent.is_dir():
+            problem = f"There is no folder {str(path.parent)!r}."
+            raise InputError(option, problem, "Create it first.")
+        if path.resolve() in taken:
+            raise InputError(option, f"It would overwrite {str(path)!r}.", "Choose another name.")
+        taken.add(path.resolve())
+
+
+def names(text: str | None, instance: "Instance") -> list[str] | None:
+    """'a,b' as a list. A name that holds a comma goes in quotation marks, unless it is alone."""
+    if text is None:
+        return None
+    return [text] if text in instance.index else _entries(text)
+
+
+def _entries(text: str) -> list[str]:
+    rows = csv.reader(text.splitlines(), skipinitialspace=True)
+    return [entry.strip() for row in rows for entry in row if entry.strip()]
+
+
+def by_name(text: str | None, option: str, others: Collection[str]) -> dict[str, Any] | None:
+    """'a=1,b=2' as a mapping. A value without a name goes to each of `others` not named.
+
+    The path of a JSON file that holds the mapping will also do.
+    """
+    if text is None:
+        return None
+    if text.endswith(".json"):
+        return _mapping_in(Path(text), option)
+    pairs = [entry.rpartition("=") for entry in _entries(text)]
+    found = {name.strip(): number(value, option) for name, _, value in pairs}
+    if len(found) < len(pairs):
+        problem = f"{text!r} gives an item two values."
+        raise InputError(option, problem, "Give each once, and write numbers without commas.")
+    return (dict.fromkeys(others, found.pop("")) if "" in found else {}) | found
+
+
+def one_or_by_name(text: str, option: str, others: Collection[str]) -> Any:
+    listed = "=" in text or text.endswith(".json")
+    return by_name(text, option, others) if listed else number(text, option)
+
+
+def read_record(file: BinaryIO, kind: type[Read], remedy: str) -> Read:
+    from app.tables.grids import decode
+
+    if not (text := decode(file.read())).lstrip().startswith("{"):
+        raise InputError("file", "It is not a JSON object.", remedy)
+    return kind.model_validate_json(text)
+
+
+def _mapping_in(path: Path, option: str) -> dict[str, Any]:
+    remedy = 'Give an object such as {"a": 100}.'
+    try:
+        return {**json.loads(path.read_bytes())}
+    except (TypeError, ValueError) as error:
+        raise InputError(option, f"{path} holds no JSON object.", remedy) from error
+
+
+def number(text: str, option: str) -> int | float | str:
+    """A number such as 100, 1e6 or 0.5, or one of `WORDS`. The request checks the rest."""
+    if (word := text.strip().casefold()) in WORDS:
+        return WORDS[word]
+    try:
+        value = float(text)
+    except ValueError as error:
+        raise InputError(
+            option, f"{text!r} is not a number.", "Write it like 1000 or 1e6."
+        ) from error
+    return int(value) if value.is_integer() else value

@@ -1,0 +1,107 @@
+"""What commands share at run time: errors and exit codes, progress, and printing."""
+
+import re
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from app.cli.options import flag
+from solvers.errors import InputError
+
+if TYPE_CHECKING:
+    from solvers.budget import Budget, Map
+    from solvers.types import Record
+
+NOT_BIC, BAD_INPUT, UNDECIDED, FAILED, INTERRUPTED = 1, 2, 3, 4, 130
+EXIT_CODES = {"bic": 0, "not_bic": NOT_BIC, "undecided": UNDECIDED}
+QUIET_SECONDS = 2.0  # work that ends sooner shows no progress
+LOG_SECONDS = 10.0  # between lines of progress, where they cannot overwrite each other
+MOST_ERRORS = 5
+
+
+class Failure(click.ClickException):
+    def __init__(self, message: str, code: int) -> None:
+        from app.wording import printable
+
+        super().__init__("\n".join(map(printable, message.split("\n"))))
+        self.exit_code = code
+
+
+class Commands(click.Group):
+    """The one place that turns errors into messages and exit codes."""
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            raise Failure(str(error), BAD_INPUT) from error
+        except ValueError as error:
+            from app.refusals import refusals
+
+            if not (found := refusals(error)):
+                raise
+            raise Failure("\n".join(map(_worded, found[:MOST_ERRORS])), BAD_INPUT) from error
+        except (ArithmeticError, MemoryError) as error:
+            raise Failure(str(error) or "The machine ran out of memory.", FAILED) from error
+        except KeyboardInterrupt as error:
+            raise Failure("Interrupted.", INTERRUPTED) from error
+
+
+def _worded(error: InputError) -> str:
+    remedy = re.sub(r"`(\w+)`", lambda match: flag(match[1]), error.remedy)
+    return f"{error.field}: {error.problem} {remedy}".removeprefix(": ").strip()
+
+
+class _Progress:
+    """One line on standard error that overwrites itself, or a line now and then in a log."""
+
+    def __init__(self) -> None:
+        self.start, self.live, self.shown = time.monotonic(), sys.stderr.isatty(), False
+        self.text = "working"
+
+    def __call__(self, step: str, done: int, total: int) -> None:
+        self.text = f"{step} {done}/{total}" if total > 1 else step
+
+    def tick(self, stop: threading.Event) -> None:
+        pause = QUIET_SECONDS if self.live else LOG_SECONDS
+        while not stop.wait(pause):
+            line = f"{time.monotonic() - self.start:.0f} s: {self.text}"
+            click.echo(f"\r{line}\x1b[K" if self.live else line, err=True, nl=not self.live)
+            self.shown, pause = True, 0.5 if self.live else LOG_SECONDS
+        if self.live and self.shown:
+            click.echo("\r\x1b[K", err=True, nl=False)
+
+
+@contextmanager
+def working() -> Iterator[tuple["Map", "Budget"]]:
+    """A map over all cores, and a budget that shows its progress."""
+    from solvers.budget import Budget
+
+    progress, stop = _Progress(), threading.Event()
+    ticker = threading.Thread(target=progress.tick, args=(stop,), daemon=True)
+    ticker.start()
+    try:
+        yield map, Budget(progress=progress)
+    finally:
+        stop.set()
+        ticker.join()
+
+
+def show(
+    result: "Record", as_json: bool, summary: Callable[[], str], note: str | None = None
+) -> None:
+    """Beside JSON, the note goes to standard error."""
+    if as_json:
+        click.echo(result.model_dump_json().encode())
+    else:
+        encoding = sys.stdout.encoding or "utf-8"
+        click.echo(summary().encode(encoding, "backslashreplace").decode(encoding))
+    if note:
+        click.echo(note, err=as_json)
