@@ -19,7 +19,8 @@ MAX_PLAYS = 1e15  # counts stay exact in JSON
 ROUNDOFF = 1e-12  # relative, in an eigenvalue
 SPANNING = 1e-6  # the least ratio of the actions' extreme singular values
 SEARCH_STEPS = 1200
-EXACT_ACTIONS, EXACT_DIMENSION = 60, 10
+TRIFLING = 0.01  # of a usual price: plays as cheap as this are simply rounded up
+EXACT_ACTIONS, EXACT_DIMENSION = 60, 5
 CUT_ROUNDS, NODES, EXACT_SECONDS = 40, 300, 3.0
 
 
@@ -52,16 +53,16 @@ def cheapest_design(actions: Floats, costs: Floats, gamma: float, budget: Budget
     """None if it takes more than MAX_PLAYS. The actions span the space."""
     if gamma == 0:
         return certified(actions, costs, gamma, np.zeros(len(actions), dtype=np.int64), 0.0)
+    basis = _cheapest_basis(actions, costs)
+    if _reaches(actions, basis, gamma):
+        return certified(actions, costs, gamma, basis, float(costs @ basis))
     relaxed = relax(actions, costs, budget.within(0.7 * budget.remaining))
     if gamma * relaxed.plays.sum() > MAX_PLAYS:
         return None
-    basis = _cheapest_basis(actions, costs)
     bound = max(gamma * relaxed.lower_bound, float(costs @ basis))
     if (costs == costs.round()).all():
         bound = float(math.ceil(bound * (1 - 1e-9)))
-    counts = basis
-    if not _reaches(actions, basis, gamma):
-        counts = _search(actions, priced(costs), gamma, gamma * relaxed.plays, budget)
+    counts = _search(actions, priced(costs), gamma, gamma * relaxed.plays, budget)
     small = len(actions) <= EXACT_ACTIONS and actions.shape[1] <= EXACT_DIMENSION
     if small and costs @ counts > bound * (1 + 1e-5):
         counts, proved = _exact(actions, costs, gamma, counts, budget.within(EXACT_SECONDS))
@@ -110,7 +111,9 @@ def _search(actions: Floats, prices: Floats, gamma: float, plays: Floats, budget
     best = np.ceil(plays * (1 + 1e-10) - 1e-6)
     if not _reaches(actions, best, gamma):
         best = np.ceil(plays * (1 + 1e-7))
-    counts, last = np.floor(plays + 0.5), -1
+    used = prices[plays > 0.01 * min(plays.max(), 1)]
+    fixed = prices < TRIFLING * (used @ used) / used.sum()
+    counts, last = np.where(fixed, best, np.floor(plays + 0.5)), -1
     stride = float(plays @ norms(actions) ** 2 / plays.sum()) / math.sqrt(actions.shape[1])
     for _ in range(SEARCH_STEPS):
         sizes, axes = np.linalg.eigh(gram(actions, counts))
@@ -126,10 +129,12 @@ def _search(actions: Floats, prices: Floats, gamma: float, plays: Floats, budget
             merit = pull / (1 + share)
         else:
             merit = np.where(counts > 0, 1 / (1e-300 + pull / np.maximum(1 - share, 0.05)), -1)
+        merit[fixed] = -1
         if last >= 0 and rng.random() < 0.9:
             merit[last] = min(merit[last], 0)
-        counts[pick := int(merit.argmax())] += 1 if cheaper else -1
-        last = pick
+        if merit[last := int(merit.argmax())] < 0:
+            break
+        counts[last] += 1 if cheaper else -1
     return best.astype(np.int64)
 
 

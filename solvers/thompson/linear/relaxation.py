@@ -14,7 +14,9 @@ from solvers.budget import Budget
 from solvers.types import Floats
 
 INTERIOR_POINT_SIZE = 20  # in more dimensions a first-order method is much faster
-NEARLY_FREE = 1e-6  # of the least positive cost: what the solver is told that a free action costs
+ROUGH_STEPS = 200
+DEAREST = 1e4  # caps the scaled price of an action that no good design uses
+NEARLY_FREE = 1e-4  # of the least positive cost: what the solver is told that a free action costs
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,13 +43,12 @@ def priced(costs: Floats) -> Floats:
 def relax(actions: Floats, costs: Floats, budget: Budget) -> Relaxation:
     """The actions span the space. Whatever the solver returns is rescaled and checked here."""
     prices = priced(costs)
-    even = 1 / np.maximum(prices, 1)
-    even /= least_eigenvalue(actions, even)
-    plays, dual = _solve(actions, prices, even, budget)
-    mixed = [np.maximum(plays, 0) + share * even for share in (0, 1e-4, 1e-2)]
+    rough, rough_dual = _rough(actions, prices)
+    plays, dual = _solve(actions, prices, rough, budget) or (rough, rough_dual)
+    mixed = [np.maximum(plays, 0) + share * rough for share in (0, 1e-4, 1e-2)]
     feasible = [x / least for x in mixed if (least := least_eigenvalue(actions, x)) > 1e-3]
-    best = min([*feasible, even], key=lambda x: float(prices @ x))
-    return Relaxation(best, dual_bound(actions, costs, dual))
+    best = min([*feasible, rough], key=lambda x: float(prices @ x))
+    return Relaxation(best, max(dual_bound(actions, costs, z) for z in (dual, rough_dual)))
 
 
 def dual_bound(actions: Floats, costs: Floats, dual: Floats) -> float:
@@ -61,12 +62,32 @@ def dual_bound(actions: Floats, costs: Floats, dual: Floats) -> float:
     return float((root**2).sum() / load) if load > 0 else 0.0
 
 
-def _solve(actions: Floats, prices: Floats, even: Floats, budget: Budget) -> tuple[Floats, Floats]:
-    """In coordinates where the even design's Gram matrix is I, and with columns of unit length."""
+def _rough(actions: Floats, prices: Floats) -> tuple[Floats, Floats]:
+    """A design and a dual by multiplicative steps that lower trace Gram^(−power), for rising powers.
+
+    They scale the program, and stand in if the solver fails.
+    """
+    plays = 1 / prices
+    for power in np.geomspace(1, 30, ROUGH_STEPS):
+        sizes, axes = np.linalg.eigh(gram(actions, plays))
+        root = axes * np.maximum(sizes / max(sizes[0], 1e-15 * sizes[-1]), 1) ** (-(power + 1) / 2)
+        loads = ((actions @ root) ** 2).sum(axis=1) / prices
+        plays *= np.maximum(loads / loads.max(), 1e-9) ** (1 / (power + 1))
+        plays = np.maximum(plays / (prices @ plays), 1e-12 / prices)
+    return plays / least_eigenvalue(actions, plays), root @ root.T
+
+
+def _solve(
+    actions: Floats, prices: Floats, rough: Floats, budget: Budget
+) -> tuple[Floats, Floats] | None:
+    """In coordinates where the rough design's Gram matrix is I, and with columns of unit length."""
+    count, size = actions.shape
+    setup = 4e-10 * (count * size) ** 2  # nominal seconds that the solver's own limit leaves out
+    if budget.remaining < 3 * setup:
+        return None
     import cvxpy as cp
 
-    count, size = actions.shape
-    _, sizes, axes = np.linalg.svd(np.sqrt(even)[:, None] * actions, full_matrices=False)
+    _, sizes, axes = np.linalg.svd(np.sqrt(rough)[:, None] * actions, full_matrices=False)
     whiten = axes.T / sizes
     rounded = actions @ whiten
     lengths = np.maximum((rounded**2).sum(axis=1), 1e-30)
@@ -74,10 +95,10 @@ def _solve(actions: Floats, prices: Floats, even: Floats, budget: Budget) -> tup
     weights = cp.Variable(count, nonneg=True)
     enough = cp.reshape(outer @ weights, (size, size), order="C") >> np.diag(sizes**-2)
     rates = prices / lengths
-    rates = np.minimum(rates / np.median(rates), 1e8)
+    rates = np.minimum(rates * size / (prices @ rough), DEAREST)
     problem = cp.Problem(cp.Minimize(rates @ weights), [enough])
-    seconds = min(max(budget.remaining, 1e-3), 1e6)
-    options = {"solver": "SCS", "eps": 1e-4, "max_iters": 3000, "time_limit_secs": seconds}
+    seconds = min(max(budget.remaining - setup, 1e-3), 1e6)
+    options = {"solver": "SCS", "eps": 1e-4, "max_iters": 1500, "time_limit_secs": seconds}
     if size <= INTERIOR_POINT_SIZE:
         options = {"solver": "CLARABEL", "time_limit": seconds}
     with warnings.catch_warnings():
@@ -85,7 +106,7 @@ def _solve(actions: Floats, prices: Floats, even: Floats, budget: Budget) -> tup
         try:
             problem.solve(**options)
         except cp.SolverError:
-            return even, np.eye(size)
+            return None
     if weights.value is None or enough.dual_value is None:
-        return even, np.eye(size)
+        return None
     return weights.value / lengths, whiten @ np.atleast_2d(enough.dual_value) @ whiten.T

@@ -13,7 +13,7 @@ MAX_DIMENSION = 100
 MAX_VECTORS = 1000
 ROUNDING = 1e-9  # relative error that typed or computed input may carry
 
-Number = Annotated[float, Field(ge=-1e9, le=1e9)]
+Number = Annotated[float, Field(ge=-1e12, le=1e12)]
 Vector = Annotated[list[Number], Field(min_length=1, max_length=MAX_DIMENSION)]
 Vectors = Annotated[list[Vector], Field(min_length=1, max_length=MAX_VECTORS)]
 
