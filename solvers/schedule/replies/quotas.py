@@ -137,7 +137,8 @@ def certify(contest: Contest, reply: Reply) -> float:
     if not contest.companions:
         spreads, weights = [own, *contest.rivals], np.append(total, -reply.weights)
         mean = float(weights @ [spread.mean for spread in spreads]) + total * contest.slack
-        gain = tails.linear_gain(spreads, weights, total * contest.slack, reply.tilt)
+        tilts = reply.tilt, 0.8 * reply.tilt  # the lower suits a rate with a long tail
+        gain = min(tails.linear_gain(spreads, weights, total * contest.slack, t) for t in tilts)
         return tails.ratio(mean, gain, unseen)
     with np.errstate(all="ignore"):  # what overflows gives way to a cruder bound
         return tails.ratio(_mean(contest, reply), _gain(contest, reply), unseen)

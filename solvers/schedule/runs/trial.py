@@ -13,7 +13,7 @@ from solvers.intervals import Interval, Tally, tally
 from solvers.model.instance import Atom
 from solvers.schedule.plan import Schedule
 from solvers.schedule.replies.tails import quantile_nodes
-from solvers.schedule.runs import gaps
+from solvers.schedule.runs.gaps import Finding, ObservedGap, Watch, commonest, judge
 from solvers.schedule.runs.players import Stretch
 from solvers.schedule.runs.tape import Tape, distinct_marks
 from solvers.schedule.scheduler import Script, depths_read
@@ -46,7 +46,7 @@ class Outcome(Record):
     batched: bool = Field(description="Whether greedy or Thompson decisions were held for batches.")
     regret: list[RegretPoint]
     samples: dict[Name, SampleCount]
-    gaps: list[gaps.ObservedGap] = Field(description="Empty when the true rates are fixed.")
+    gaps: list[ObservedGap] = Field(description="Empty when the true rates are fixed.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +81,7 @@ class Trial:
         self.history = np.array([float(plan.history.get(name, 0)) for name in instance.names])
         self.largest = int(instance.family.best(np.ones(len(instance.atoms))).sum())
         self.segments = [segment for stage in plan.stages for segment in stage.segments]
-        self.watches: dict[int, gaps.Watch] = {}
+        self.watches: dict[int, Watch] = {}
         self.regret, self.samples = Tally(*np.zeros((3, 1))), Tally(*np.zeros((3, 1)))
         self.least = np.full(len(instance.atoms), np.inf)
         self.runs = 0
@@ -140,13 +140,13 @@ class Trial:
             played = _last(stretch.script) if offset else stretch.script.at(0)
             if number not in self.watches:
                 room = BATCH_NUMBERS // ((len(self.segments) + 8) * family.size * self.largest)
-                actions = gaps.commonest(family, played, min(max(room, 4), MOST_ACTIONS))
-                self.watches[number] = gaps.Watch(number, stretch.stage, stretch.segment, actions)
+                actions = commonest(family, played, min(max(room, 4), MOST_ACTIONS))
+                self.watches[number] = Watch(number, stretch.stage, stretch.segment, actions)
             self.watches[number].add(played, rates)
 
-    def findings(self) -> list[gaps.Finding]:
+    def findings(self) -> list[Finding]:
         instance, ranges, count = self.plan.instance, self.world.ranges, len(self.watches)
-        judged = (gaps.judge(instance, watch, ranges, count) for watch in self.watches.values())
+        judged = (judge(instance, watch, ranges, count) for watch in self.watches.values())
         return [finding for finding in judged if finding is not None]
 
     def outcome(self, batched: bool) -> Outcome:
