@@ -11,12 +11,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypedDict, TypeVar, Unpack
+from typing import Any, Literal, Protocol, TypedDict, Unpack
 
 import numpy as np
-from pydantic import ValidationError
 
-from app.refusals import refusals
+from app.fields import Built, build
 from app.report.build import report_on
 from app.report.pages import standalone
 from app.summaries import plans as summaries
@@ -33,8 +32,6 @@ from solvers.schedule.plan import Method, Plan
 from solvers.schedule.planning import make_plan
 from solvers.schedule.request import PlanRequest
 from solvers.types import Record
-
-Built = TypeVar("Built", bound=Record)
 
 
 class Columns(Protocol):
@@ -118,13 +115,10 @@ def read(
 ) -> Loaded:
     """The items in a file, or in columns. `options` are the other fields of `TableOptions`."""
     chosen = {"top_k": top_k, "prior": prior, **options}
-    try:
-        if isinstance(table, str | os.PathLike):
-            return load(Path(table), _build(TableOptions, **chosen))
-        plain = {"decimal": "point", "hash_rows": "items"}
-        return parse(_as_csv(table), _build(TableOptions, **plain | chosen))
-    except ValidationError as error:
-        raise refusals(error)[0] from error
+    if isinstance(table, str | os.PathLike):
+        return load(Path(table), _build(TableOptions, **chosen))
+    plain = {"decimal": "point", "hash_rows": "items"}
+    return parse(_as_csv(table), _build(TableOptions, **plain | chosen))
 
 
 def plan(
@@ -168,7 +162,4 @@ def _plain(value: object) -> object:
 
 
 def _build(kind: type[Built], **fields: object) -> Built:
-    try:
-        return kind.model_validate(_plain(fields))
-    except ValidationError as error:
-        raise refusals(error)[0] from error
+    return build(kind, {name: _plain(value) for name, value in fields.items()})

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from app.cli import options
-from app.cli.terminal import show, working
+from app.cli.terminal import progress, show
+from app.fields import build, number
 
 if TYPE_CHECKING:
     from app.tables import Loaded
@@ -35,10 +36,10 @@ def game(loaded: "Loaded", as_json: bool, **values: Any) -> None:
     from solvers.game.solve import solve_game
 
     instance = loaded.instance
-    values["samples"] = options.number(values["samples"], "samples")
+    values["samples"] = number(values["samples"], "samples")
     values["samples_by_atom"] = options.by_name(values["samples_by_atom"], "samples_by_atom", [])
     values["order"] = options.names(values["order"], instance)
-    request = GameRequest(instance=instance, **options.given(**values))
-    with working() as (_, budget):
+    request = build(GameRequest, {"instance": instance, **values})
+    with progress() as budget:
         result = solve_game(request, budget)
     show(result, as_json, lambda: summaries.game(result), loaded.note)

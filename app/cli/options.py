@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 import click
 
+from app.fields import build, number
 from solvers.errors import InputError
 
 if TYPE_CHECKING:
@@ -26,7 +27,6 @@ time_limit = click.option("--time-limit", type=float, metavar="SECONDS", help="S
 output = click.Path(dir_okay=False, writable=True, path_type=Path)
 seed = click.option("--seed", type=int, help="The seed of the simulation [0].")
 
-WORDS = {"inf": "infinite", "infinite": "infinite", "thompson": "thompson"}
 TABLE_OPTIONS: dict[str, dict[str, Any]] = {
     "top_k": {"type": int, "metavar": "K", "help": "Recommend slates of K items."},
     "prior": {"metavar": "A,B|fit", "help": "The Beta prior that counts are added to [1,1]."},
@@ -51,11 +51,6 @@ def flag(option: str) -> str:
     return "--" + option.replace("_", "-")
 
 
-def given(**values: Any) -> dict[str, Any]:
-    """The options that were set, so that the requests' own defaults hold for the rest."""
-    return {name: value for name, value in values.items() if value is not None}
-
-
 def instance_file(command: Command) -> Command:
     """Adds FILE and the table options, and passes what they state as `loaded`."""
 
@@ -63,10 +58,10 @@ def instance_file(command: Command) -> Command:
     def reading(file: BinaryIO, **values: Any) -> None:
         from app.tables import TableOptions, parse
 
-        table = given(**{name: values.pop(name) for name in TABLE_OPTIONS})
+        table = {name: values.pop(name) for name in TABLE_OPTIONS}
         outputs = {name: value for name, value in values.items() if isinstance(value, Path)}
         _check_outputs(outputs, Path(getattr(file, "name", "-")))
-        command(loaded=parse(file.read(), TableOptions(**table)), **values)
+        command(loaded=parse(file.read(), build(TableOptions, table)), **values)
 
     wrapped: Command = reading
     for name, settings in TABLE_OPTIONS.items():
@@ -102,7 +97,7 @@ def _entries(text: str) -> list[str]:
 
 
 def by_name(text: str | None, option: str, others: Collection[str]) -> dict[str, Any] | None:
-    """'a=1,b=2' as a mapping. A value without a name goes to each of `others` not named.
+    """'a=1,b=2' as a mapping. A first value without a name goes to each of `others` not named.
 
     The path of a JSON file that holds the mapping will also do.
     """
@@ -112,9 +107,12 @@ def by_name(text: str | None, option: str, others: Collection[str]) -> dict[str,
         return _mapping_in(Path(text), option)
     pairs = [entry.rpartition("=") for entry in _entries(text)]
     found = {name.strip(): number(value, option) for name, _, value in pairs}
+    if any(not name for name, _, _ in pairs[1:]):
+        problem = f"In {text!r}, a number has no name."
+        raise InputError(option, problem, "Write numbers without commas. A bare one goes first.")
     if len(found) < len(pairs):
         problem = f"{text!r} gives an item two values."
-        raise InputError(option, problem, "Give each once, and write numbers without commas.")
+        raise InputError(option, problem, "Give each once.")
     return (dict.fromkeys(others, found.pop("")) if "" in found else {}) | found
 
 
@@ -123,12 +121,16 @@ def one_or_by_name(text: str, option: str, others: Collection[str]) -> Any:
     return by_name(text, option, others) if listed else number(text, option)
 
 
-def read_record(file: BinaryIO, kind: type[Read], remedy: str) -> Read:
+def read_record(file: BinaryIO, kind: type[Read], remedy: str, mark: str = "") -> Read:
+    """A file without `mark` is of another kind, and listing its missing fields would not help."""
+    from pydantic import TypeAdapter
+
+    from app.faults import parse
     from app.tables.grids import decode
 
-    if not (text := decode(file.read())).lstrip().startswith("{"):
-        raise InputError("file", "It is not a JSON object.", remedy)
-    return kind.model_validate_json(text)
+    if not (text := decode(file.read())).lstrip().startswith("{") or mark not in text:
+        raise InputError("file", f"It holds no {kind.__name__} in JSON.", remedy)
+    return parse(TypeAdapter(kind), text.encode())
 
 
 def _mapping_in(path: Path, option: str) -> dict[str, Any]:
@@ -137,16 +139,3 @@ def _mapping_in(path: Path, option: str) -> dict[str, Any]:
         return {**json.loads(path.read_bytes())}
     except (TypeError, ValueError) as error:
         raise InputError(option, f"{path} holds no JSON object.", remedy) from error
-
-
-def number(text: str, option: str) -> int | float | str:
-    """A number such as 100, 1e6 or 0.5, or one of `WORDS`. The request checks the rest."""
-    if (word := text.strip().casefold()) in WORDS:
-        return WORDS[word]
-    try:
-        value = float(text)
-    except ValueError as error:
-        raise InputError(
-            option, f"{text!r} is not a number.", "Write it like 1000 or 1e6."
-        ) from error
-    return int(value) if value.is_integer() else value

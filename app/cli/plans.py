@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 from app.cli import options
-from app.cli.terminal import EXIT_CODES, show, working
+from app.cli.terminal import EXIT_CODES, progress, show, working
+from app.fields import build, number
 
 if TYPE_CHECKING:
     from app.tables import Loaded
@@ -52,7 +53,7 @@ def _goal(instance: "Instance", values: dict[str, Any]) -> dict[str, Any]:
         "history": options.by_name(values["history"], "history", others),
         "order": options.names(values["order"], instance),
     }
-    return options.given(**values | typed)
+    return values | typed
 
 
 @click.command(short_help="Plan how to sample every item.")
@@ -75,7 +76,7 @@ def plan(
     from solvers.schedule.planning import make_plan
     from solvers.schedule.request import PlanRequest
 
-    request = PlanRequest(**_goal(loaded.instance, values))
+    request = build(PlanRequest, _goal(loaded.instance, values))
     with working() as (map, budget):
         result = make_plan(request, map, budget)
     show(result, as_json, lambda: summaries.plan(result), loaded.note)
@@ -100,8 +101,8 @@ def slack_curve(loaded: "Loaded", as_json: bool, slacks: str | None, **values: A
     from app.summaries import plans as summaries
     from solvers.schedule import slack_curve as curves
 
-    values["slacks"] = slacks and [options.number(slack, "slacks") for slack in slacks.split(",")]
-    request = curves.SlackCurveRequest(**_goal(loaded.instance, values))
+    values["slacks"] = slacks and [number(slack, "slacks") for slack in slacks.split(",")]
+    request = build(curves.SlackCurveRequest, _goal(loaded.instance, values))
     with working() as (map, budget):
         result = curves.slack_curve(request, map, budget)
     show(result, as_json, lambda: summaries.slack_curve(result), loaded.note)
@@ -110,7 +111,8 @@ def slack_curve(loaded: "Loaded", as_json: bool, slacks: str | None, **values: A
 def _read_plan(file: BinaryIO) -> "Plan":
     from solvers.schedule.plan import Plan
 
-    return options.read_record(file, Plan, "Write one with: bicplan plan FILE --samples N --json")
+    remedy = "Write one with: bicplan plan FILE --samples N --json"
+    return options.read_record(file, Plan, remedy, mark='"stages"')
 
 
 @click.command(short_help="Check that a plan is BIC.")
@@ -131,7 +133,7 @@ def audit(file: BinaryIO, beliefs: BinaryIO | None, as_json: bool, **values: Any
 
     believed = parse(beliefs.read()) if beliefs else None
     values["beliefs"] = believed and believed.instance.atoms
-    request = audits.AuditRequest(plan=_read_plan(file), **options.given(**values))
+    request = build(audits.AuditRequest, {"plan": _read_plan(file), **values})
     with working() as (map, budget):
         result = audits.audit(request, map, budget)
     show(result, as_json, lambda: summaries.audit(result), believed.note if believed else None)
@@ -156,8 +158,8 @@ def simulate(file: BinaryIO, rates: str | None, as_json: bool, **values: Any) ->
 
     plan = _read_plan(file)
     values["rates"] = options.by_name(rates, "rates", plan.instance.names)
-    request = simulation.SimulationRequest(plan=plan, **options.given(**values))
-    with working() as (_, budget):
+    request = build(simulation.SimulationRequest, {"plan": plan, **values})
+    with progress() as budget:
         result = simulation.simulate(request, budget)
     show(result, as_json, lambda: summaries.simulation(result))
 

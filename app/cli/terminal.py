@@ -4,6 +4,7 @@ import re
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -38,20 +39,24 @@ class Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
-        except BrokenPipeError:
-            raise  # click ends quietly
-        except OSError as error:
-            raise Failure(str(error), BAD_INPUT) from error
-        except ValueError as error:
-            from app.refusals import refusals
-
-            if not (found := refusals(error)):
-                raise
-            raise Failure("\n".join(map(_worded, found[:MOST_ERRORS])), BAD_INPUT) from error
-        except (ArithmeticError, MemoryError) as error:
-            raise Failure(str(error) or "The machine ran out of memory.", FAILED) from error
+        except (BrokenPipeError, click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
         except KeyboardInterrupt as error:
             raise Failure("Interrupted.", INTERRUPTED) from error
+        except Exception as error:
+            raise _failure(error) from error
+
+
+def _failure(error: Exception) -> Failure:
+    """Even a bug gets an exit code of its own, so that no script takes it for a verdict."""
+    if isinstance(error, InputError):
+        faults = getattr(error, "faults", [error])[:MOST_ERRORS]
+        return Failure("\n".join(map(_worded, faults)), BAD_INPUT)
+    if isinstance(error, OSError):
+        return Failure(str(error), BAD_INPUT)
+    if isinstance(error, MemoryError):
+        return Failure("The machine ran out of memory.", FAILED)
+    return Failure("".join(traceback.format_exception(error)).rstrip(), FAILED)
 
 
 def _worded(error: InputError) -> str:
@@ -80,18 +85,27 @@ class _Progress:
 
 
 @contextmanager
-def working() -> Iterator[tuple["Map", "Budget"]]:
-    """A map over all cores, and a budget that shows its progress."""
+def progress() -> Iterator["Budget"]:
+    """A budget that shows its progress."""
     from solvers.budget import Budget
 
-    progress, stop = _Progress(), threading.Event()
-    ticker = threading.Thread(target=progress.tick, args=(stop,), daemon=True)
+    line, stop = _Progress(), threading.Event()
+    ticker = threading.Thread(target=line.tick, args=(stop,), daemon=True)
     ticker.start()
     try:
-        yield map, Budget(progress=progress)
+        yield Budget(progress=line)
     finally:
         stop.set()
         ticker.join()
+
+
+@contextmanager
+def working() -> Iterator[tuple["Map", "Budget"]]:
+    """A map over all cores, and a budget that shows its progress."""
+    from app.pool.local import parallel_map
+
+    with parallel_map() as map, progress() as budget:
+        yield map, budget
 
 
 def show(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, BinaryIO, TypeVar
 import click
 
 from app.cli import options
-from app.cli.terminal import EXIT_CODES, show, working
+from app.cli.terminal import EXIT_CODES, progress, show
 
 if TYPE_CHECKING:
     from solvers.budget import Budget
@@ -24,7 +24,7 @@ def _answer(
     summary: Callable[[Result], str],
 ) -> Result:
     request = options.read_record(file, kind, "Give the body of the HTTP call.")
-    with working() as (_, budget):
+    with progress() as budget:
         result = solve(request, budget)
     show(result, as_json, lambda: summary(result))
     return result

@@ -37,8 +37,8 @@ def report_on(
     return run("report", draw, [task], map, budget)[0]
 
 
-def plan_and_report(request: PlanRequest, note: str | None, map: Map, budget: Budget) -> Report:
-    return report_on(make_plan(request, map, budget), request, note, map, budget)
+def plan_and_report(request: PlanRequest, map: Map, budget: Budget) -> Report:
+    return report_on(make_plan(request, map, budget), request, None, map, budget)
 
 
 def draw(task: ReportTask) -> Report:

@@ -20,6 +20,7 @@ def plan(plan: "Plan") -> str:
     rows = (
         [r.name, percent(r.prior_mean), figure(r.samples), figure(r.rounds), figure(r.value_lower)]
         for r in costs(plan)
+        if r.samples or r.rounds
     )
     method = f"{wording.describe(plan.instance)}, by {wording.METHODS[plan.method]}."
     depth = f"Depth {figure(plan.depth)}; minimax parameter {figure(plan.minimax_parameter)}."

@@ -5,11 +5,13 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
+from app import faults
+from app.fields import build
 from app.tables.grids import decode, grids
 from app.tables.header import find_header
-from app.tables.items import Item, read_items
+from app.tables.items import LARGEST_VALUE, Item, read_items
 from app.tables.options import TableOptions
 from solvers.errors import InputError
 from solvers.model.actions import Actions, Edge, Graph, OnePerGroup, Single, TopK
@@ -46,17 +48,21 @@ def parse(content: bytes, options: TableOptions | None = None) -> Loaded:
         alpha, beta, note = 0.0, 0.0, None
     else:
         raise InputError("prior", "The table holds priors, not counts.", "Leave out `prior`.")
-    atoms = [
-        Atom(name=i.name, prior=BetaPrior(kind="beta", alpha=alpha + i.up, beta=beta + i.down))
-        for i in items
-    ]
-    return Loaded(instance=Instance(atoms=atoms, actions=_actions(items, options)), note=note)
+    atoms = [_atom(item, alpha + item.up, beta + item.down) for item in items]
+    instance = build(Instance, {"atoms": atoms, "actions": _actions(items, options)})
+    return Loaded(instance=instance, note=note)
+
+
+def _atom(item: Item, alpha: float, beta: float) -> Atom:
+    if max(alpha, beta) > LARGEST_VALUE:
+        raise item.row.error("With the prior, a count passes 1e12.", "Use a weaker `prior`.")
+    return Atom(name=item.name, prior=BetaPrior(kind="beta", alpha=alpha, beta=beta))
 
 
 def _from_json(text: str, options: TableOptions) -> Instance:
     for option in options.model_dump(exclude_none=True, exclude={"top_k"}):
         raise InputError(option, "The file is JSON, not a table.", f"Leave out `{option}`.")
-    instance = Instance.model_validate_json(text)
+    instance = faults.parse(TypeAdapter(Instance), text.encode())
     if options.top_k is None:
         return instance
     if not isinstance(instance.actions, Single | TopK):

@@ -36,10 +36,10 @@ class TableOptions(Record):
         default=None, description="The prior that counts are added to. Beta(1, 1) if left out."
     )
     decimal: Literal["point", "comma"] | None = Field(
-        default=None, description="The decimal mark, where the numbers leave it open."
+        default=None, description="The decimal mark: point or comma."
     )
     hash_rows: Literal["items", "comments"] | None = Field(
-        default=None, description="What rows like '#tag,3,10' are."
+        default=None, description="What rows like '#1,3,10' are: items or comments."
     )
     sheet: Name | None = Field(default=None, description="The sheet of a workbook.")
 
