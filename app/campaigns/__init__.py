@@ -1,0 +1,1 @@
+"""Campaigns: a plan served live, with its events stored in the database."""

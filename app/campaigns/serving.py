@@ -1,0 +1,106 @@
+"""The routes that traffic goes through. Each answers only after its transaction has committed."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from fastapi import APIRouter, Body
+
+from app.campaigns.access import Campaigns, Owned, Served
+from app.campaigns.ledger import Outcome
+from app.campaigns.records import (
+    BatchReceipt,
+    CancellationRequest,
+    RecommendationBatchRequest,
+    RecommendationRequest,
+    RefusedEvent,
+    RewardBatchRequest,
+    RewardReceipt,
+    RewardRequest,
+    ServedAction,
+    ServedActions,
+)
+from app.problems import problem_of
+from app.service.responses import problems
+
+router = APIRouter(prefix="/{id}", responses=problems(404))
+
+_EVENT, _EVENTS = {"event_id": "visit-1"}, {"event_ids": ["visit-2", "visit-3"]}
+_REWARD = {**_EVENT, "rewards": {"a": 1}}
+
+
+@router.post("/recommendations", operation_id="recommend", summary="Recommend to one agent")
+def recommend(
+    store: Campaigns,
+    campaign: Served,
+    request: Annotated[RecommendationRequest | None, Body(examples=[_EVENT])] = None,
+) -> ServedAction:
+    with store.ledger(campaign) as ledger:
+        return ledger.recommend([request.event_id if request else None])[0]
+
+
+@router.post(
+    "/recommendations/batch", operation_id="recommend_batch", summary="Recommend to many agents"
+)
+def recommend_batch(
+    store: Campaigns,
+    campaign: Served,
+    request: Annotated[RecommendationBatchRequest, Body(examples=[_EVENTS])],
+) -> ServedActions:
+    with store.ledger(campaign) as ledger:
+        return ServedActions(recommendations=ledger.recommend(request.event_ids))
+
+
+@router.post("/rewards", operation_id="reward", summary="Reward one event", responses=problems(409))
+def reward(
+    store: Campaigns, campaign: Served, request: Annotated[RewardRequest, Body(examples=[_REWARD])]
+) -> RewardReceipt:
+    with store.ledger(campaign) as ledger:
+        [outcome] = ledger.reward([request])
+    if isinstance(outcome, Exception):
+        raise outcome
+    return RewardReceipt(event_id=request.event_id, repeated=not outcome)
+
+
+@router.post("/rewards/batch", operation_id="reward_batch", summary="Reward many events")
+def reward_batch(
+    store: Campaigns,
+    campaign: Served,
+    request: Annotated[RewardBatchRequest, Body(examples=[{"events": [_REWARD]}])],
+) -> BatchReceipt:
+    with store.ledger(campaign) as ledger:
+        outcomes = ledger.reward(request.events)
+    return _receipt([event.event_id for event in request.events], outcomes)
+
+
+@router.post(
+    "/cancellations",
+    operation_id="cancel_events",
+    summary="Give up on the rewards of some events",
+    responses=problems(409),
+)
+def cancel_events(
+    store: Campaigns,
+    campaign: Owned,
+    request: Annotated[CancellationRequest, Body(examples=[_EVENTS])],
+) -> BatchReceipt:
+    with store.ledger(campaign) as ledger:
+        outcomes = ledger.cancel(request.event_ids)
+    return _receipt(request.event_ids, outcomes)
+
+
+def _receipt(event_ids: Sequence[str], outcomes: Sequence[Outcome]) -> BatchReceipt:
+    refused = [
+        RefusedEvent(
+            index=index,
+            event_id=event_ids[index],
+            status=problem_of(outcome).status,
+            field=outcome.field,
+            problem=outcome.problem,
+            remedy=outcome.remedy,
+        )
+        for index, outcome in enumerate(outcomes)
+        if not isinstance(outcome, bool)
+    ]
+    return BatchReceipt(
+        accepted=outcomes.count(True), repeated=outcomes.count(False), refused=refused
+    )

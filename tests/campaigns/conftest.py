@@ -1,0 +1,24 @@
+import pytest
+from sqlalchemy import create_engine
+
+from app import migrations
+from app.campaigns.store import Store
+from app.database import open_engine
+from tests.campaigns.platform import Clock
+
+
+@pytest.fixture
+def store(database_url):
+    engine = open_engine(database_url)
+    migrations.upgrade(engine)
+    yield Store(engine, Clock())
+    engine.dispose()
+
+
+@pytest.fixture
+def memory_store():
+    """For tests of what is served, which make thousands of calls."""
+    engine = create_engine("sqlite://")
+    migrations.upgrade(engine)
+    yield Store(engine, Clock())
+    engine.dispose()
