@@ -8,7 +8,7 @@ import numpy as np
 from solvers.model.signals import FiniteSignal
 from solvers.types import Floats
 
-BLOCK = 1 << 18  # numbers in a working array: small enough for the processor's cache
+BLOCK = 1 << 17  # numbers in a working array: small enough for the processor's cache
 
 Block = tuple[slice, ...]
 

@@ -85,27 +85,6 @@ def _patterns(game: Game, actions: Mask) -> list[bytes]:
     return [row.tobytes() for row in actions[:, game.varying]]
 
 
-def best_scores(game: Game, weights: Floats, laws: list[Spread]) -> Floats:
-    """The greatest ⟨means, row of weights⟩ without the game atom's term, at each point."""
-    offsets, slopes, points = (
-        weights @ game.fixed,
-        weights[:, game.varying],
-        [x.points for x in laws],
-    )
-    parts = product.blocks([len(axis) for axis in points], product.BLOCK // len(weights))
-    scores = [product.linear(offsets, slopes, product.cut(points, b)).max(axis=0) for b in parts]
-    return np.concatenate(scores)
-
-
-def surplus(law: Spread, scores: Floats) -> Floats:
-    """E[max(0, x + score)] for each score, where x has this law."""
-    chance = product.tails(law.masses)
-    above = product.tails(chance[1:-1] * np.diff(law.points))  # E[max(0, x − each point)]
-    first = np.searchsorted(law.points, -scores, side="right")
-    gains = np.append(above, 0)[first] + chance[first] * (np.append(law.points, 0)[first] + scores)
-    return np.asarray(gains)
-
-
 def concession(game: Game, reply: ListedReply) -> float | None:
     """The bound above, or None if no action leads its answer in any state."""
     weights = leads(game, reply)
@@ -115,5 +94,13 @@ def concession(game: Game, reply: ListedReply) -> float | None:
     names = [game.instance.names[atom] for atom in [game.atom, *game.varying]]
     nodes = {name: np.array(points) for name, points in reply.nodes.items()}
     own, *laws = (spread(game.view[name], nodes.get(name)) for name in names)
-    gains = surplus(own, best_scores(game, weights, laws))
-    return float((gains * product.joint([law.masses for law in laws])).sum())
+    chance = product.tails(own.masses)  # P[x >= each point], for the game atom's mean x
+    excess = np.append(product.tails(chance[1:-1] * np.diff(own.points)), 0)  # E[(x − point)+]
+    points, total = np.append(own.points, 0), 0.0
+    for block in product.blocks([len(law.points) for law in laws], product.BLOCK // len(weights)):
+        levels = product.cut([law.points for law in laws], block)
+        best = product.linear(weights @ game.fixed, weights[:, game.varying], levels).max(axis=0)
+        first = np.searchsorted(own.points, -best, side="right")
+        gains = excess[first] + chance[first] * (points[first] + best)
+        total += float(gains @ product.joint(product.cut([law.masses for law in laws], block)))
+    return total

@@ -69,7 +69,7 @@ def _methods(game: Game, request: GameRequest) -> list[GameMethod]:
         return ["scorecards"]
     if limits.exact_lines(game) <= limits.quick_lines(game, request.tolerance):
         return ["partition"]
-    if len(game.contenders) == 1 or not limits.promising(game):
+    if (len(game.contenders) == 1 and request.tolerance >= 1e-4) or not limits.promising(game):
         listable = math.isfinite(limits.exact_lines(game)) or limits.promising(game)
         return ["scorecards", "partition"] if listable else ["scorecards"]
     return ["partition", "scorecards"]

@@ -1,11 +1,12 @@
 """Bins for atoms with too many outcomes, placed where they tighten the bracket most.
 
 The policy sees only each atom's bin, and the upper bound spreads each bin onto its two ends. Both
-lose in proportion to the bin's probability, its squared length and the curvature of the
-concession along that atom. Bins are placed so that all lose about the same.
+lose about P[bin] · length² · the curvature of the concession along that atom. Chernoff's bound
+stands in for the concession here: it is known far into the tails, where rare games are decided.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,12 +14,16 @@ import numpy as np
 from solvers.game import product
 from solvers.game.game import Game
 from solvers.game.listing.limits import LEAST_NODES
-from solvers.game.reply import best_scores, spread, surplus
 from solvers.game.rules.partition import MAX_BINS, Axis, Binning
+from solvers.game.scoring.sketch import Sketch
 from solvers.model.signals import FiniteSignal, Signal
 from solvers.types import Floats
 
-MEMORY = 0.15  # the share of an atom's nodes that stay where they were dense before
+MOST_SCORES = 40  # the likeliest actions decide where the bins go
+DOUBT = 0.02  # the share of the curvature that is spread evenly, in case the reply changes
+RARE = -6.0  # the logarithm of a probability below which the concession grows like an exponential
+LEAK = 2  # a bin may span this many e-folds for each e-fold that it is over its due length
+PIVOT_FINENESS = 4  # the game's own atom costs little, so it gets finer bins
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,12 +32,7 @@ class Scale:
 
     name: str
     signal: Signal
-    support: Floats | None  # None for a continuous rate
     nodes: Floats | None = None
-
-    @property
-    def outcomes(self) -> float:
-        return math.inf if self.support is None else len(self.support)
 
     def axis(self) -> Axis:
         if self.nodes is None:
@@ -42,85 +42,85 @@ class Scale:
         means = np.clip(moments / np.where(masses > 0, masses, 1), self.nodes[:-1], self.nodes[1:])
         return Axis(atom=self.name, bins=Binning(edges=edges.tolist(), levels=means.tolist()))
 
-    def placed(self, points: Floats, shares: Floats, count: int) -> "Scale":
-        """About `count` nodes, with shares[b] of them between points[b] and points[b + 1]."""
-        if count >= self.outcomes:
-            return Scale(self.name, self.signal, self.support)
-        reached = np.append(0, np.cumsum(shares))
-        nodes = np.interp(np.linspace(0, reached[-1], count), reached, points)
-        if self.support is not None:
-            middles = (self.support[1:] + self.support[:-1]) / 2
-            nodes = self.support[np.searchsorted(middles, nodes)]
-        ends = [self.signal.lowest, self.signal.highest]
-        return Scale(self.name, self.signal, self.support, np.unique(np.append(nodes[1:-1], ends)))
 
-    def seeded(self, count: int) -> "Scale":
-        """Nodes that are dense near the mean and reach both tails, before any reply is known."""
-        low, mean, high = self.signal.lowest, self.signal.expectation, self.signal.highest
-        steps = np.geomspace(1e-9, 1, 60)
-        points = np.concatenate([mean - (mean - low) * steps[::-1], mean + (high - mean) * steps])
-        points = np.maximum.accumulate(points)
-        masses, _ = self.signal.bins(points[1:-1])
-        return self.placed(points, np.cbrt(masses**0.5 * np.diff(points) ** 2) + 1e-300, count)
-
-
-def scales_of(game: Game) -> list[Scale]:
+def unbinned(game: Game) -> list[Scale]:
     """The game's atom, and then the atoms that vary."""
-    signals = {
-        n: game.view[n] for n in (game.instance.names[i] for i in [game.atom, *game.varying])
-    }
-    return [
-        Scale(name, s, product.outcomes(s)[0] if isinstance(s, FiniteSignal) else None)
-        for name, s in signals.items()
-    ]
+    names = [game.instance.names[atom] for atom in [game.atom, *game.varying]]
+    return [Scale(name, game.view[name]) for name in names]
 
 
-def allot(scales: list[Scale], needs: Floats, lines: float) -> list[int]:
-    """Node counts in proportion to `needs`, whose product without the first is about `lines`."""
-    limits = np.array([min(scale.outcomes, MAX_BINS) for scale in scales[1:]])
-    counts = np.minimum(limits, LEAST_NODES)
-    while (counts < limits).any():
-        gains = np.where(counts < limits, needs / np.maximum(counts - 1, 1), -1)
-        atom = gains.argmax()
-        grown = min(counts[atom] + 1 + counts[atom] // 16, limits[atom])
-        if counts.prod() * grown / counts[atom] > lines:
-            break
-        counts[atom] = grown
-    own = min(max(64, 4 * counts.max(initial=MAX_BINS if not len(counts) else 0)), MAX_BINS)
-    return [int(count) for count in [own, *counts]]
+class _Demand:
+    """How many bins each cell of an atom's sketch wants, at any fineness."""
+
+    def __init__(self, scale: Scale, points: Floats, bends: Floats, growth: Floats) -> None:
+        """For each action and cell: the curvature, and the rate of exponential growth."""
+        signal, self.scale = scale.signal, scale
+        middles = (points[1:] + points[:-1]) / 2
+        self.ends = np.concatenate([[signal.lowest], middles, [signal.highest]])
+        self.support = product.outcomes(signal)[0] if isinstance(signal, FiniteSignal) else None
+        self.room = np.full(len(points), np.inf)
+        if self.support is not None:
+            self.room = np.bincount(middles.searchsorted(self.support), None, len(points))
+        lengths = np.diff(self.ends)
+        roots = np.cbrt(bends * lengths**2)
+        self.wishes = roots * np.sqrt(roots.max(axis=0).sum()) + 1e-100  # all atoms lose the same
+        self.folds = np.abs(growth) * lengths / LEAK + 1e-100
+        self.fences = np.zeros(len(points))  # a node where growth ends keeps the far tail apart
+        self.fences[np.flatnonzero((growth < 0).any(axis=0))[:1]] = 1.5
+        self.fences[np.flatnonzero((growth > 0).any(axis=0))[-1:]] = 1.5
+        self.finest = _greatest(lambda fineness: self.bins(fineness).sum() < MAX_BINS - 2)
+
+    def bins(self, fineness: float) -> Floats:
+        """A bin that is long for its exponential leaks mass to its far end, so it is shortened."""
+        wanted = self.folds / np.log1p(self.folds / (fineness * self.wishes))
+        return np.asarray(np.minimum(np.maximum(wanted.max(axis=0), self.fences), self.room))
+
+    def count(self, fineness: float) -> int:
+        count = int(max(self.bins(min(fineness, self.finest)).sum() + 1.5, LEAST_NODES))
+        return min(count, MAX_BINS if self.support is None else len(self.support), MAX_BINS)
+
+    def place(self, fineness: float) -> Scale:
+        count = self.count(fineness)
+        if self.support is not None and count == len(self.support):
+            return self.scale
+        reached = np.append(0, np.cumsum(self.bins(min(fineness, self.finest)) + 1e-9))
+        nodes = np.interp(np.linspace(0, reached[-1], count), reached, self.ends)
+        if self.support is not None:
+            nodes = self.support[np.searchsorted((self.support[1:] + self.support[:-1]) / 2, nodes)]
+        nodes[[0, -1]] = self.ends[[0, -1]]
+        nodes = np.unique(nodes)
+        return Scale(self.scale.name, self.scale.signal, nodes if len(nodes) > 1 else None)
 
 
-def seed(scales: list[Scale], lines: float) -> list[Scale]:
-    counts = allot(scales, np.ones(len(scales) - 1), lines)
-    return [scale.seeded(count) for scale, count in zip(scales, counts, strict=True)]
+def _greatest(fits: Callable[[float], bool]) -> float:
+    """The greatest fineness that fits, by bisection of its logarithm."""
+    low, high = -30.0, 30.0
+    for _ in range(12):
+        middle = (low + high) / 2
+        low, high = (middle, high) if fits(math.exp(middle)) else (low, middle)
+    return math.exp(low)
 
 
-def refine(game: Game, scales: list[Scale], leads: Floats, lines: float) -> list[Scale]:
-    """New nodes for about this many lines, suited to the reply with these leads."""
-    own, *laws = everyone = [spread(scale.signal, scale.nodes) for scale in scales]
-    scores, masses = best_scores(game, leads, laws), product.joint([law.masses for law in laws])
-    sums = product.marginals((masses * surplus(own, scores))[None], [len(x.points) for x in laws])
-    crossing = np.bincount(np.searchsorted(own.points, -scores), masses, len(own.points) + 1)
-    kinks = [crossing[1:-1]]
-    for law, total in zip(laws, sums, strict=True):
-        kinks.append(_kinks(law.points, total[0] / np.maximum(law.masses, 1e-300)))
-    roots = [
-        np.cbrt(scale.signal.bins(law.points[1:-1])[0] * np.diff(law.points) * kink)
-        for scale, law, kink in zip(scales, everyone, kinks, strict=True)
-    ]
-    needs = np.array([root.sum() ** 1.5 for root in roots[1:]]) + 1e-300
-    counts = allot(scales, needs + MEMORY * needs.max(initial=0), lines)
-    return [
-        scale.placed(law.points, root + MEMORY * root.mean() + 1e-300, count)
-        if len(root)
-        else scale
-        for scale, law, root, count in zip(scales, everyone, roots, counts, strict=True)
-    ]
+def binned(game: Game, sketch: Sketch, leads: Floats, lines: float) -> list[Scale]:
+    """Nodes for at most this many lines, suited to the reply with these leads."""
+    own, *others = _demands(game, sketch, leads)
+    fineness = _greatest(lambda trial: math.prod(x.count(trial) for x in others) <= lines)
+    return [own.place(PIVOT_FINENESS * fineness), *(x.place(fineness) for x in others)]
 
 
-def _kinks(points: Floats, values: Floats) -> Floats:
-    """How much the slope of a convex function grows within each interval, roughly."""
-    jumps = np.abs(np.diff(np.diff(values) / np.diff(points)))
-    if not len(jumps):
-        return np.zeros(len(points) - 1)
-    return np.asarray(np.append(jumps[0], jumps) + np.append(jumps, jumps[-1]))
+def _demands(game: Game, sketch: Sketch, leads: Floats) -> list[_Demand]:
+    tilts = sketch.steepest(leads, np.zeros(len(leads)))
+    likeliest = np.argsort(-tilts.log_bound)[:MOST_SCORES]
+    logs, steepness = tilts.log_bound[likeliest], tilts.steepness[likeliest]
+    rarity = logs[0] + math.log(steepness[0])
+    behind = logs - logs[0]  # an unlikely action may leak along all its atoms at once
+    shares = np.exp(np.maximum(behind, behind / (len(game.varying) + 1) - 3))
+    demands = []
+    for atom, scale in zip([game.atom, *game.varying], unbinned(game), strict=True):
+        rates, seen = steepness * leads[likeliest, atom], sketch.log_mass[atom] > -np.inf
+        tilted = sketch.laws(np.full(len(rates), atom), rates).mass[:, seen]
+        bends = (shares * (rates**2 + DOUBT * steepness**2))[:, None] * tilted
+        matters = (sketch.log_mass[atom, seen] > logs[0] - 14) & (rarity < RARE)
+        growth = np.outer(rates, matters)
+        demands.append(_Demand(scale, sketch.points[atom, seen], bends, growth))
+    return demands

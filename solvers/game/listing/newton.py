@@ -17,12 +17,12 @@ import numpy as np
 
 from solvers.budget import Budget
 from solvers.game import product
-from solvers.game.listing.kernels import descend, sweep
+from solvers.game.listing.descent import descend
+from solvers.game.listing.sweep import sweep
 from solvers.game.rules.partition import Law
 from solvers.types import Floats, Ints
 
 NARROWING = 0.25  # of the width, from one stage to the next
-CYCLES = 4  # of the quadratic program, in one step
 MOST_UNKNOWNS = 1000  # in one step: further actions wait for a later one
 PATIENCE = 60  # steps without progress
 LEAST_WIDTH = 1e-14  # relative to the scores' terms: rounding rules below it
@@ -80,15 +80,15 @@ class States:
         self.actions[:, -1] += actions[:, :-1] @ centres[:-1] + centres[-1]
         self.rivals[:, -1] += rivals[:, :-1] @ centres[:-1]
         self.masses = product.joint([law.masses for law in laws])
-        self.lines = np.ones((len(self.masses), len(laws) + 1))
+        self.features = np.ones((len(laws) + 1, len(self.masses)))
         stride = 1
         for i, level in enumerate(levels):
-            self.lines.reshape(-1, len(level), stride, len(laws) + 1)[..., i] = level[:, None]
+            self.features[i].reshape(-1, len(level), stride)[:] = level[:, None]
             stride *= len(level)
         own = pivot.levels - centres[-1]
-        self.own = np.zeros((4, len(own) + 1))
-        self.own[:2, :-1] = own, pivot.masses
-        self.own[2:] = product.tails(pivot.masses), product.tails(pivot.masses * own)
+        self.pivot = np.zeros((4, len(own) + 1))
+        self.pivot[:2, :-1] = own, pivot.masses
+        self.pivot[2:] = product.tails(pivot.masses), product.tails(pivot.masses * own)
         variances = [law.masses @ level**2 for law, level in zip(laws, levels, strict=True)]
         self.covariance = np.diag([*variances, 0.0])
         self.least_width = max(LEAST_WIDTH * (centres.sum() + actions[:, -1].max()), 1e-99)
@@ -100,10 +100,9 @@ class States:
         slots = np.full(count, -1)
         slots[working] = np.arange(len(working))
         totals, drift = np.zeros((count, features + 1)), np.zeros((count, features))
-        hessian = np.zeros((len(working) * features,) * 2)
-        margins = np.empty(len(self.masses))
-        given = self.lines, self.masses, self.own, leads.T.copy(), width, slots
-        smooth, upper = sweep(*given, totals, drift, hessian, margins)
+        hessian = np.zeros((len(working), len(working), features**2))
+        given = self.features, self.masses, self.pivot, leads, width, slots
+        smooth, upper = sweep(*given, totals, drift, hessian)
         moments = totals[:, :-1]
         earned = (moments * leads).sum(axis=1) + totals[:, -1]
         regret = self._best_answers(moments) - (moments * answers).sum(axis=1)
@@ -126,14 +125,14 @@ class States:
         moments = point.moments[working] / scale
         masses = moments[:, -1, None, None] + 1e-12
         curvature = moments[:, :, None] * moments[:, None, :] / masses + masses * self.covariance
-        hessian = np.triu(point.hessian / scale)
-        hessian += np.triu(hessian, 1).T
+        blocks = point.hessian.reshape(count, count, features, features) / scale
         diagonal = np.arange(count)
-        hessian.reshape(count, features, count, -1)[diagonal, :, diagonal] += damping * curvature
+        blocks[diagonal, diagonal] = (blocks[diagonal, diagonal] + damping * curvature) / 2
+        hessian = (blocks + blocks.swapaxes(0, 1)).swapaxes(1, 2).reshape(count * features, -1)
         slope = -(moments + widening / scale * point.drift[working]).ravel()
         rivals, weights = point.reply.rivals.copy(), point.reply.weights.copy()
         chosen, shares = rivals[working], weights[working]
-        descend(hessian, slope, self.rivals, chosen, shares, CYCLES)
+        descend(np.ascontiguousarray(hessian), slope, self.rivals, chosen, shares)
         rivals[working], weights[working] = chosen, shares / shares.sum(axis=1, keepdims=True)
         return Mixtures(rivals, weights)
 

@@ -14,7 +14,9 @@ from solvers.game.listing.grid import Scale
 from solvers.game.listing.newton import Mixtures, Point, Search, States
 from solvers.game.mixture import WeightedRule
 from solvers.game.reply import ListedAnswer, ListedReply, WeightedAction
-from solvers.game.rules.partition import Axis, Choice, Partition
+from solvers.game.rules.partition import MAX_BINS, Axis, Choice, Partition
+from solvers.game.scoring.rivals import Rivals, chernoff
+from solvers.game.scoring.sketch import Region, Sketch
 from solvers.types import Floats, Mask
 
 FIRST_LINES = 1500
@@ -29,18 +31,30 @@ class Listing:
         self.openings = game.best_rivals(game.corners(game.contenders))
         self.hopeful = game.can_lead(1.0 * game.contenders - self.openings)
         self.actions = game.contenders[self.hopeful]
+        self.rows = {x.tobytes(): row for row, x in enumerate(game.rivals[:, game.varying])}
         self.reply = self._opening_reply()
         self.floor = Floor([], [])
         self.ceiling: Ceiling | None = None
 
     def _opening_reply(self) -> Mixtures:
         """Each action is answered by its best rival in the state that favours the action most."""
-        game = self.game
-        rows = {rival.tobytes(): row for row, rival in enumerate(game.rivals[:, game.varying])}
-        room = min(len(rows), 4 * len(game.varying) + 4)
+        room = min(len(self.rows), 4 * len(self.game.varying) + 4)
         rivals = np.zeros((len(self.actions), room), dtype=np.int64)
-        rivals[:, 0] = [rows[x.tobytes()] for x in self.openings[self.hopeful][:, game.varying]]
+        rivals[:, 0] = self._rows(self.openings[self.hopeful])
         return Mixtures(rivals, np.repeat(np.eye(1, room), len(rivals), axis=0))
+
+    def _rows(self, rivals: Mask) -> list[int]:
+        return [self.rows[pattern.tobytes()] for pattern in rivals[:, self.game.varying]]
+
+    def guess(self, sketch: Sketch, budget: Budget) -> None:
+        """Answers the likeliest actions as Chernoff's bound advises, which is right in the tails."""
+        game, bounds = self.game, sketch.steepest(self.leads, np.zeros(len(self.actions))).log_bound
+        for row in np.argsort(-bounds)[: grid.MOST_SCORES]:
+            known = Rivals(game.instance.family, game.atom, self.actions[row], 0.0, None)
+            odds = chernoff(known, Region([sketch]), budget)
+            used = np.argsort(-odds)[: min(np.count_nonzero(odds), self.reply.rivals.shape[1])]
+            self.reply.rivals[row, : len(used)] = self._rows(self.actions[row] != known.leads[used])
+            self.reply.weights[row, : len(used)] = odds[used] / odds[used].sum()
 
     @property
     def leads(self) -> Floats:
@@ -62,7 +76,7 @@ class Listing:
         floor = certificate.floor(self.game, self._rules(axes, search.planner))
         if floor.value > max(self.floor.value, certificate.SMALLEST):
             self.floor = floor
-        return 1 - floor.value / self.bound(scales).value
+        return min(1 - floor.value / max(self.bound(scales).value, certificate.SMALLEST), 1.0)
 
     def bound(self, scales: list[Scale]) -> Ceiling:
         nodes = {scale.name: scale.nodes.tolist() for scale in scales if scale.nodes is not None}
@@ -116,32 +130,35 @@ class Listing:
 
 
 def solve_by_listing(game: Game, tolerance: float, budget: Budget) -> tuple[Floor, Ceiling]:
-    listing, whole = Listing(game), grid.scales_of(game)
+    listing, exact = Listing(game), limits.exact_lines(game)
     if not listing.hopeful.any():
-        return listing.floor, listing.bound([])
-    exact, most = limits.exact_lines(game), limits.most_lines(game)
-    dimension = max(len(game.varying), 1)
-    lines, gap, scales = float(min(FIRST_LINES, most)), 1.0, whole
-    cheap = FIRST_LINES * (8 if tolerance > 1e-5 else 50)
-    if exact * max(whole[0].outcomes / 64, 1) <= cheap:
-        lines = exact
+        listing.bound([])
+    elif exact <= limits.quick_lines(game, tolerance) / 2:
+        listing.solve_on(grid.unbinned(game), 0.9 * tolerance, 1.0, budget)
     else:
-        scales = grid.seed(whole, lines)
-    while True:
-        started, last = time.monotonic(), lines >= exact
-        scales = whole if last else grid.refine(game, scales, listing.leads, lines)
-        aim = 0.9 * tolerance if last else max(0.2 * tolerance, min(gap, 0.1) / 200)
-        before, gap = gap, listing.solve_on(scales, aim, min(math.sqrt(gap), 1.0), budget)
-        assert listing.ceiling is not None
-        if last or listing.floor.value >= (1 - tolerance) * listing.ceiling.value:
-            break
-        wanted = lines * (gap / (0.6 * tolerance)) ** (dimension / 2)
-        affordable = lines * budget.remaining / (time.monotonic() - started) / 2
-        grown = min(max(wanted, 2 * lines), (MOST_GROWTH if gap < 0.5 else 2) * lines)
-        if exact <= min(3 * wanted, affordable, 10 * grown):
-            lines = exact
-        elif min(affordable, most) < 1.5 * lines or 0.9 * before < gap < 0.01:
-            break
-        else:
-            lines = min(grown, affordable, most)
+        _solve_in_bins(listing, exact, tolerance, budget)
+    assert listing.ceiling is not None
     return listing.floor, listing.ceiling
+
+
+def _solve_in_bins(listing: Listing, exact: float, tolerance: float, budget: Budget) -> None:
+    """Each grid is as fine as the last one's gap calls for, and as time and memory allow."""
+    game, sketch = listing.game, Sketch(listing.game.view)
+    listing.guess(sketch, budget)
+    dimension, most = max(len(game.varying), 1), limits.most_lines(game)
+    lines, gap = min(max(FIRST_LINES, limits.least_lines(game)), 48.0**dimension, most), 1.0
+    while True:
+        started, aim = time.monotonic(), max(0.2 * tolerance, min(gap, 0.1) / 200)
+        scales = grid.binned(game, sketch, listing.leads, lines)
+        gap = listing.solve_on(scales, aim, min(math.sqrt(gap), 0.3), budget)
+        if gap <= tolerance or listing.ceiling.value <= 2 * certificate.SMALLEST:  # type: ignore[union-attr]
+            return
+        wanted = lines * (gap / (0.7 * tolerance)) ** (dimension / 2)
+        affordable = lines * budget.remaining / (time.monotonic() - started)
+        grown = min(max(wanted, 2 * lines), MOST_GROWTH * lines, affordable / 2, most)
+        if exact <= min(2 * wanted, 10 * grown, affordable / 2):
+            listing.solve_on(grid.unbinned(game), 0.9 * tolerance, min(math.sqrt(gap), 0.3), budget)
+            return
+        if grown < 1.5 * lines or lines >= float(MAX_BINS) ** dimension:
+            return
+        lines = grown

@@ -25,8 +25,8 @@ from solvers.types import Action, Floats, Name, Record
 
 MAX_AXES = 24
 MAX_BINS = 1024
-MAX_STATES = 400_000_000
 MAX_SCORES = 400_000_000  # one for each choice and each outcome of the axes: a few seconds
+LONG_PIVOT = 16_384  # more levels than this make each score dearer
 AS_RETURNED = "Use the policy as returned."
 
 Number = Annotated[float, Field(ge=-1e6, le=1e6)]
@@ -122,7 +122,8 @@ class Partition(BaseRule):
         for weight, axis in zip(weights.T, self.axes, strict=True):
             sums += weight[:, None] * axis.read(readings)  # in the order of `product.linear`
         shares, value = _share(sums, self.width)
-        return (shares[sent] * _ramp(self.pivot.read(readings) + value, self.width)).T
+        ramp = np.clip((self.pivot.read(readings) + value) / self.width, 0.0, 1.0)
+        return (shares[sent] * ramp).T
 
     def moments(self, view: View) -> Moments:
         offsets, weights, sent = self._arrays()
@@ -130,7 +131,7 @@ class Partition(BaseRule):
         laws = [axis.law(view[axis.atom]) for axis in self.axes]
         shape = [len(law.levels) for law in laws]
         lines = math.prod(shape)
-        if lines * len(offsets) > MAX_SCORES or lines * len(pivot.levels) > MAX_STATES:
+        if lines * len(offsets) * max(len(pivot.levels) / LONG_PIVOT, 1) > MAX_SCORES:
             raise InputError("axes", "They have too many states to be checked.", AS_RETURNED)
         totals = np.zeros((len(offsets), len(laws) + 2))
         passage = _Passage(pivot, self.width)
@@ -166,10 +167,6 @@ def _share(sums: Floats, width: float) -> tuple[Floats, Floats]:
     return shares, value
 
 
-def _ramp(score: Floats, width: float) -> Floats:
-    return np.clip(score / width, 0.0, 1.0)
-
-
 class _Passage:
     """P[not passing] and E[the pivot's rate; not passing], for each value of the other atoms."""
 
@@ -182,13 +179,19 @@ class _Passage:
         first = np.searchsorted(self.levels, -value, side="right")
         sure = np.searchsorted(self.levels, self.width - value, side="right")
         totals = self.tails.take(sure, axis=1)
-        on_ramp = np.flatnonzero(sure > first)
-        step = max(product.BLOCK // (sure - first).max(initial=1), 1)
-        for start in range(0, len(on_ramp), step):
-            lines = on_ramp[start : start + step]
-            counts = sure[lines] - first[lines]
-            starts = np.cumsum(counts) - counts
-            levels = np.arange(counts.sum()) + np.repeat(first[lines] - starts, counts)
-            ramp = _ramp(self.levels[levels] + np.repeat(value[lines], counts), self.width)
-            totals[:, lines] += np.add.reduceat(self.terms[:, levels] * ramp, starts, axis=1)
+        lines = np.flatnonzero(sure > first)
+        at, left = first[lines], sure[lines] - first[lines]
+        # Sums over runs of 1, 2, 4... levels cover the ramp with no subtraction that could cancel.
+        run, sums, heights = 1, self.terms, np.zeros(self.terms.shape)
+        while len(lines):
+            odd = left % 2 == 1
+            start = at[odd]
+            lead = self.levels[start] + value[lines[odd]]
+            totals[:, lines[odd]] += (heights[:, start] + sums[:, start] * lead) / self.width
+            more = left > 1
+            lines, at, left = lines[more], (at + run * odd)[more], left[more] // 2
+            if len(lines):
+                rise = (self.levels[run:] - self.levels[:-run])[: sums.shape[1] - run]
+                heights = heights[:, :-run] + heights[:, run:] + sums[:, run:] * rise
+                run, sums = 2 * run, sums[:, :-run] + sums[:, run:]
         return totals
