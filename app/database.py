@@ -1,0 +1,39 @@
+"""Opens the database: SQLite or PostgreSQL."""
+
+import sqlite3
+
+from sqlalchemy import URL, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError
+
+from solvers.errors import InputError
+
+_BUSY_SECONDS = 60
+
+
+def database_url(text: str) -> URL:
+    """The URL, with the PostgreSQL driver that is installed."""
+    remedy = "Use sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE."
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise InputError("BICPLAN_DATABASE_URL", "It is not a URL.", remedy) from None
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise InputError("BICPLAN_DATABASE_URL", "It names no durable database.", remedy)
+    return url
+
+
+def open_engine(text: str) -> Engine:
+    """Commits are durable. Errors never show bound parameters, which can be secrets."""
+    url = database_url(text)
+    if url.get_backend_name() == "postgresql":
+        return create_engine(url, hide_parameters=True, pool_pre_ping=True)
+    engine = create_engine(url, hide_parameters=True, connect_args={"timeout": _BUSY_SECONDS})
+    event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
+def _configure_sqlite(connection: sqlite3.Connection, record: object) -> None:
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")

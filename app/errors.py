@@ -1,0 +1,39 @@
+"""Why the service refuses a call whose input is well formed. `problems.py` gives the statuses."""
+
+
+class Refusal(Exception):
+    """`field` is a dotted path into the request, a parameter or a header; empty for none."""
+
+    def __init__(self, field: str, problem: str, remedy: str) -> None:
+        super().__init__(field, problem, remedy)
+        self.field = field
+        self.problem = problem
+        self.remedy = remedy
+
+
+class Unauthorized(Refusal):
+    """A key or token is missing or wrong."""
+
+
+class Forbidden(Refusal):
+    """The caller is known, and may not do this."""
+
+
+class NotFound(Refusal):
+    pass
+
+
+class Conflict(Refusal):
+    """The call contradicts what is stored."""
+
+
+class TooLarge(Refusal):
+    """The body is over the limit."""
+
+
+class OverCap(Refusal):
+    """A solve was stopped at its cap on time or memory."""
+
+
+class Busy(Refusal):
+    """A queue is full. The same call may succeed later."""

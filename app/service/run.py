@@ -1,0 +1,52 @@
+"""The long-running processes: the server and the job worker."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import uvicorn
+from pydantic import ValidationError
+
+from app.database import database_url
+from app.faults import explain
+from app.pool.pool import Pool
+from app.service.telemetry import configure_logs
+from app.settings import Settings
+from solvers.errors import InputError
+
+SPARE_PROCESSES = 2  # so that light calls need not wait while heavy ones fill the cores
+GRACE_SECONDS = 5
+
+
+def serve(host: str = "127.0.0.1", port: int = 8000) -> None:
+    with _started() as (settings, pool):
+        from app.service.factory import create_app  # loads while the workers warm up
+
+        uvicorn.run(
+            create_app(settings, pool),
+            host=host,
+            port=port,
+            log_config=None,
+            access_log=False,
+            timeout_graceful_shutdown=GRACE_SECONDS,
+        )
+
+
+@contextmanager
+def _started() -> Iterator[tuple[Settings, Pool]]:
+    settings = _read_settings()
+    configure_logs(settings.log_level)
+    processes = settings.cores + SPARE_PROCESSES
+    with closing(Pool(settings.cores, processes, settings.memory_mb, ["app.pool.preload"])) as pool:
+        if settings.warm_up:
+            pool.start()
+        yield settings, pool
+
+
+def _read_settings() -> Settings:
+    try:
+        settings = Settings()
+    except ValidationError as error:
+        fault = explain(error.errors(), dict.fromkeys(Settings.model_fields))
+        raise InputError(f"BICPLAN_{fault.field.upper()}", fault.problem, fault.remedy) from None
+    database_url(settings.database_url)
+    return settings

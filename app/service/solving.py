@@ -1,0 +1,89 @@
+"""Routes that solve. Bodies and results stay bytes here: a worker parses and writes them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import PlainValidator
+from starlette.requests import ClientDisconnect
+
+from app.errors import Busy
+from app.examples import example
+from app.operations import OPERATIONS, Operation
+from app.pool.calls import solver_of
+from app.pool.pool import Pool
+from app.pool.queue import Work
+from app.pool.worker import unwrap
+from app.service.responses import json_response, problems
+from app.settings import Settings
+
+
+def unparsed(record: Any) -> PlainValidator:
+    """`Annotated[bytes, unparsed(record), Body()]` is documented as the record."""
+    return PlainValidator(lambda body: body, json_schema_input_type=record)
+
+
+class _UnparsedRequest(Request):
+    async def json(self) -> bytes:
+        return await self.body()
+
+
+class UnparsedRoute(APIRoute):
+    """Hands a body that is declared as bytes to its endpoint as it came."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+        if self.body_field is None or self.body_field.field_info.annotation is not bytes:
+            return handler
+        return lambda request: handler(_UnparsedRequest(request.scope, request.receive))
+
+
+async def solve(http: Request, function: Callable[..., Any], request: object) -> bytes:
+    """The JSON of `function(request)`, from the pool. `request` is a record or its JSON.
+
+    The work is killed if the client leaves.
+    """
+    pool: Pool = http.app.state.pool
+    settings: Settings = http.app.state.settings
+    if pool.load >= settings.call_queue:
+        remedy = "Try again later, or post the request to /v1/jobs."
+        raise Busy("", "Too many calls are waiting for a worker.", remedy)
+    work = pool.submit(Work(solver_of(function).call(request), settings.call_seconds))
+    outcome, departure = asyncio.wrap_future(work), asyncio.ensure_future(_departure(http))
+    try:
+        await asyncio.wait([outcome, departure], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        departure.cancel()
+        work.cancel()
+    if work.cancelled():
+        raise ClientDisconnect
+    return unwrap(work.result())
+
+
+async def _departure(http: Request) -> None:
+    while (await http.receive())["type"] != "http.disconnect":
+        pass
+
+
+def _endpoint(operation: Operation) -> Callable[..., Awaitable[Response]]:
+    record, body = operation.solver.request_type, Body(examples=[example(operation.kind)])
+
+    async def endpoint(http: Request, request: Annotated[bytes, unparsed(record), body]) -> Response:
+        return json_response(await solve(http, operation.function, request))
+
+    return endpoint
+
+
+router = APIRouter(prefix="/v1", tags=["solving"], route_class=UnparsedRoute)
+for _operation in OPERATIONS.values():
+    router.add_api_route(
+        _operation.path,
+        _endpoint(_operation),
+        methods=["POST"],
+        operation_id=_operation.id,
+        summary=_operation.summary,
+        response_model=_operation.solver.result_type,
+        responses=problems(429),
+    )

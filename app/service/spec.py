@@ -1,0 +1,30 @@
+"""What FastAPI cannot declare in the OpenAPI document."""
+
+from functools import cache
+from typing import Any
+
+from fastapi import FastAPI
+
+from app.service.responses import PROBLEM_JSON
+
+
+def install(app: FastAPI) -> None:
+    generate = app.openapi
+    app.openapi = cache(lambda: _amended(generate()))  # type: ignore[method-assign]
+
+
+def _amended(document: dict[str, Any]) -> dict[str, Any]:
+    for path in document["paths"].values():
+        for operation in path.values():
+            _amend(operation)
+    return document
+
+
+def _amend(operation: dict[str, Any]) -> None:
+    for status, response in operation["responses"].items():
+        if int(status) >= 400:
+            response["content"] = {PROBLEM_JSON: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    # FastAPI lists the schemes as alternatives. A token is always needed, and the key only if set.
+    if schemes := {name: [] for entry in operation.get("security", []) for name in entry}:
+        keyless = {name: [] for name in schemes if name != "ApiKey"}
+        operation["security"] = [schemes, keyless]
