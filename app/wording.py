@@ -95,7 +95,7 @@ def against_bound(plan: Plan) -> str:
 
 def fallback(plan: Plan) -> str:
     """Names the items for which the optimized schedule kept Algorithm 1's stage, if any."""
-    names = [s.atom for s in plan.stages if s.atom is not None and s.method != plan.method]
+    names = [name for s in plan.stages if s.method != plan.method for name in s.learns]
     return f"Algorithm 1 sets the pace for {listing(names)}." if names else ""
 
 

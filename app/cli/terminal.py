@@ -7,7 +7,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -25,14 +25,6 @@ LOG_SECONDS = 10.0  # between lines of progress, where they cannot overwrite eac
 MOST_ERRORS = 5
 
 
-class Failure(click.ClickException):
-    def __init__(self, message: str, code: int) -> None:
-        from app.wording import printable
-
-        super().__init__("\n".join(map(printable, message.split("\n"))))
-        self.exit_code = code
-
-
 class Commands(click.Group):
     """The one place that turns errors into messages and exit codes."""
 
@@ -41,22 +33,23 @@ class Commands(click.Group):
             return super().invoke(context)
         except (BrokenPipeError, click.ClickException, click.exceptions.Exit, click.Abort):
             raise
-        except KeyboardInterrupt as error:
-            raise Failure("Interrupted.", INTERRUPTED) from error
-        except Exception as error:
-            raise _failure(error) from error
+        except KeyboardInterrupt:
+            _fail(INTERRUPTED, "Interrupted.")
+        except InputError as error:
+            _fail(BAD_INPUT, *map(_worded, getattr(error, "faults", [error])[:MOST_ERRORS]))
+        except OSError as error:
+            _fail(BAD_INPUT, str(error))
+        except MemoryError:
+            _fail(FAILED, "The machine ran out of memory.")
+        except Exception:  # Python's own exit code would read as a verdict
+            _fail(FAILED, *traceback.format_exc().splitlines())
 
 
-def _failure(error: Exception) -> Failure:
-    """Even a bug gets an exit code of its own, so that no script takes it for a verdict."""
-    if isinstance(error, InputError):
-        faults = getattr(error, "faults", [error])[:MOST_ERRORS]
-        return Failure("\n".join(map(_worded, faults)), BAD_INPUT)
-    if isinstance(error, OSError):
-        return Failure(str(error), BAD_INPUT)
-    if isinstance(error, MemoryError):
-        return Failure("The machine ran out of memory.", FAILED)
-    return Failure("".join(traceback.format_exception(error)).rstrip(), FAILED)
+def _fail(code: int, *lines: str) -> NoReturn:
+    from app.wording import printable
+
+    click.echo("Error: " + "\n".join(map(printable, lines)), err=True)
+    raise click.exceptions.Exit(code)
 
 
 def _worded(error: InputError) -> str:

@@ -4,9 +4,9 @@ from pydantic import Field
 
 from solvers.budget import Budget, Map, run
 from solvers.schedule.plan import Plan
-from solvers.schedule.planning import make_plan
+from solvers.schedule.planning import goal_of, make_plan
 from solvers.schedule.request import PlanRequest
-from solvers.schedule.slack_curve import SlackCurveRequest, SlackPoint, slack_curve
+from solvers.schedule.slack_curve import SlackCurveRequest, SlackPoint, slack_curve, usual_slacks
 from solvers.types import Record
 
 
@@ -61,8 +61,10 @@ def _other_rounds(plan: Plan, request: PlanRequest, map: Map, budget: Budget) ->
 
 
 def _slack_points(plan: Plan, request: PlanRequest, map: Map, budget: Budget) -> list[SlackPoint]:
-    points = {point.slack: point for point in _points(request, map, budget)}
-    if not plan.left_out:
-        own = SlackPoint(slack=plan.slack, rounds=plan.rounds, covered=len(plan.samples))
-        points[plan.slack] = own
-    return [points[slack] for slack in sorted(points)]
+    """The plan is its own point, unless it leaves targets out."""
+    own = SlackPoint(slack=plan.slack, rounds=plan.rounds, covered=len(plan.samples))
+    points = [] if plan.left_out else [own]
+    slacks = {plan.slack, *usual_slacks(goal_of(request, map, budget))}
+    if others := sorted(slacks - {point.slack for point in points}):
+        points += _points(request, map, budget, slacks=others)
+    return sorted(points, key=lambda point: point.slack)

@@ -56,7 +56,8 @@ def spread(plan: Plan, stage: Stage) -> Curve:
         for phase in np.unique(np.geomspace(1, segment.phases, MOST_POINTS).round()):
             rounds.append(start + phase * segment.length)
             heights.append((log_mass - growth * (1 - phase / segment.phases)) / math.log(10))
-    return Curve(stage.atom or "", rounds, np.maximum.accumulate(heights).tolist())
+    name = f"{stage.atom} and {len(stage.twins)} more" if stage.twins else str(stage.atom)
+    return Curve(name, rounds, np.maximum.accumulate(heights).tolist())
 
 
 def why_costly(plan: Plan, cost: Cost) -> str:
@@ -74,6 +75,9 @@ def why_costly(plan: Plan, cost: Cost) -> str:
         text += f", which leaves it {figure(100 * behind)} points behind "
         text += listing(instance.named(rivals), 3) or "the best action"
         text += f": {plural(behind / deviation, 'standard deviation')}." if deviation else "."
+    for stage in plan.stages:
+        if stage.twins and cost.name in stage.learns:
+            text += f" It shares a stage with {listing([n for n in stage.learns if n != cost.name], 3)}."
     for game in plan.games:
         if game.atom == cost.name:
             runs = chance(sum(entry.probability for entry in game.padding))

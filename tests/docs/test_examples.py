@@ -35,7 +35,9 @@ def run_command(line):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda p: p.name)
-def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch):
+def test_the_examples_of_a_page_run(page, tmp_path, monkeypatch, request):
+    if "BICPLAN_URL" in page.read_text(encoding="utf-8"):
+        monkeypatch.setenv("BICPLAN_URL", request.getfixturevalue("server").url)
     os.symlink(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}
