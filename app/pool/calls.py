@@ -56,10 +56,13 @@ class Solver:
         body = request if isinstance(request, bytes) else self.requests.dump_json(request)
         return Call(self.name, body)
 
-    def run(self, body: bytes, map: Map, budget: Budget) -> bytes:
+    def apply(self, request: object, map: Map, budget: Budget) -> Any:
         offered = {"map": map, "budget": budget}
         lent = {name: offered[name] for name in self.parameters if name in offered}
-        return self.results.dump_json(self.function(parse(self.requests, body), **lent))
+        return self.function(request, **lent)
+
+    def run(self, body: bytes, map: Map, budget: Budget) -> bytes:
+        return self.results.dump_json(self.apply(parse(self.requests, body), map, budget))
 
 
 @cache

@@ -1,5 +1,6 @@
 """Puts the service together."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from importlib.metadata import version
@@ -12,6 +13,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from app import migrations
 from app.campaigns import routes as campaigns
 from app.database import open_engine
+from app.jobs import routes as jobs
+from app.jobs.queue import job_queue
 from app.pool.pool import Pool
 from app.report import routes as report
 from app.service import solving, spec, telemetry
@@ -50,7 +53,7 @@ def create_app(settings: Settings, pool: Pool) -> FastAPI:
         lifespan=_lifespan,
     )
     app.state.settings, app.state.pool = settings, pool
-    for router in (solving.router, campaigns.router, report.router):
+    for router in (solving.router, jobs.router, campaigns.router, report.router):
         app.include_router(
             router, dependencies=[Depends(require_key)], responses=problems(401, 403, 413, 422)
         )
@@ -70,6 +73,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.engine = open_engine(settings.database_url)
         stack.callback(app.state.engine.dispose)
         migrations.upgrade(app.state.engine)
+        queue = job_queue(settings, app.state.pool)  # DBOS must not start on the event loop
+        app.state.jobs = await asyncio.to_thread(stack.enter_context, queue)
         telemetry.watch(app.state.pool)
         if settings.warm_up:
             app.state.pool.wait_until_ready()

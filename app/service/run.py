@@ -1,7 +1,9 @@
 """The long-running processes: the server and the job worker."""
 
+import signal
+import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 import uvicorn
 from pydantic import ValidationError
@@ -9,7 +11,7 @@ from pydantic import ValidationError
 from app.database import database_url
 from app.faults import explain
 from app.pool.pool import Pool
-from app.service.telemetry import configure_logs
+from app.service.telemetry import configure_logs, log
 from app.settings import Settings
 from solvers.errors import InputError
 
@@ -31,12 +33,25 @@ def serve(host: str = "127.0.0.1", port: int = 8000) -> None:
         )
 
 
+def work() -> None:
+    """Runs jobs until SIGTERM or Ctrl-C. Those it leaves unfinished go back to the queue."""
+    with _started() as (settings, pool):
+        from app.jobs.queue import job_queue
+
+        pool.wait_until_ready()
+        with job_queue(settings.model_copy(update={"run_jobs": True}), pool):
+            log.info("worker ready", database=str(database_url(settings.database_url).database))
+            threading.Event().wait()
+
+
 @contextmanager
 def _started() -> Iterator[tuple[Settings, Pool]]:
     settings = _read_settings()
     configure_logs(settings.log_level)
     processes = settings.cores + SPARE_PROCESSES
-    with closing(Pool(settings.cores, processes, settings.memory_mb, ["app.pool.preload"])) as pool:
+    pool = Pool(settings.cores, processes, settings.memory_mb, ["app.pool.preload"])
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), closing(pool):
         if settings.warm_up:
             pool.start()
         yield settings, pool

@@ -37,7 +37,11 @@ class UnparsedRoute(APIRoute):
         handler = super().get_route_handler()
         if self.body_field is None or self.body_field.field_info.annotation is not bytes:
             return handler
-        return lambda request: handler(_UnparsedRequest(request.scope, request.receive))
+
+        async def handle(request: Request) -> Response:
+            return await handler(_UnparsedRequest(request.scope, request.receive))
+
+        return handle
 
 
 async def solve(http: Request, function: Callable[..., Any], request: object) -> bytes:

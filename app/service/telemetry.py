@@ -22,7 +22,7 @@ _SECONDS = Histogram(
 )
 _RUNNING = Gauge("bicplan_workers_busy", "Worker processes that hold a call")
 _WAITING = Gauge("bicplan_calls_waiting", "Calls that wait for a worker process")
-JOBS = Counter("bicplan_jobs", "Jobs that this process finished", ["kind", "status"])
+JOBS = Counter("bicplan_jobs", "Jobs and shared tasks that ended here", ["unit", "status"])
 
 log = structlog.stdlib.get_logger("bicplan")
 

@@ -1,0 +1,1 @@
+"""Durable solves, on a DBOS queue."""
