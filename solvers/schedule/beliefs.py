@@ -26,7 +26,7 @@ class AuditRequest(Record):
     beliefs: Atoms | None = Field(
         None, description="The agents' priors. Atoms that are left out keep the plan's."
     )
-    runs: Runs | None = Field(None, description="Under `beliefs`. By default, up to 200,000.")
+    runs: Runs | None = Field(None, description="Under `beliefs`. By default, up to 100,000.")
     seed: Seed = 0
     time_limit: Seconds = Field(60.0, description="Seconds after which no more runs are added.")
 
@@ -62,7 +62,7 @@ def audit(request: AuditRequest, map: Map = map, budget: Budget = Budget()) -> A
     task = BeliefTask(
         plan=plan,
         atoms=atoms,
-        runs=request.runs or min(max(DEFAULT_WORK // work, 500), 200_000),
+        runs=request.runs or min(max(DEFAULT_WORK // work, 500), 100_000),
         seed=request.seed,
         time_limit=min(request.time_limit, budget.remaining),
     )

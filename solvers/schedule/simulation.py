@@ -18,8 +18,8 @@ from solvers.thompson import handover
 from solvers.types import MAX_ATOMS, Floats, Name, Probability, Record, Seed
 
 MAX_RUNS = 10_000_000
-BASELINE_RUNS = 1000
-BASELINE_RATES = 16_000  # runs times atoms
+BASELINE_DECISIONS = 1_000_000  # runs times updates
+BASELINE_DRAWS = 16_000_000  # the same, times atoms
 BASELINE_GROWTH = 0.02  # a batch is at most this share of the rounds so far
 
 Runs = Annotated[int, Field(ge=1, le=MAX_RUNS)]
@@ -107,8 +107,9 @@ def _baseline(
 ) -> Outcome:
     """A learner from round 1, with the plan's history."""
     bare = request.plan.model_copy(update={"stages": []})
-    runs = min(request.runs, BASELINE_RUNS, BASELINE_RATES // len(world.atoms))
     sizes = batches(rounds, BASELINE_GROWTH)
+    decisions = min(BASELINE_DECISIONS, BASELINE_DRAWS // len(world.atoms))
+    runs = min(request.runs, decisions // len(sizes))
     trial = Trial(bare, world, lambda tape: learn(bare.instance, learner, sizes, tape), sum(sizes))
     trial.play(runs, np.random.default_rng(request.seed), budget)
     return trial.outcome(batched=max(sizes) > 1)
