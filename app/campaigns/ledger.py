@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Executable, bindparam, func, select
 
 from app.campaigns.campaign import Campaign
 from app.campaigns.events import Event, decode_action, encode_action, event_key
@@ -18,12 +18,12 @@ SWEEP = 500  # events that a call may close beyond its own number, so that none 
 
 Outcome = bool | InputError | Refusal  # whether an entry changed anything, or why it was refused
 
-_NUMBER, _LAST = bindparam("number"), bindparam("last")
-_UNCLOSED = (events.c.campaign == _NUMBER) & (events.c.round > bindparam("closed"))
+_LAST = bindparam("last", type_=events.c.round.type)
+_UNCLOSED = (events.c.campaign == bindparam("number")) & (events.c.round > bindparam("closed"))
 UNANSWERED = events.c.rewards.is_(None) & ~events.c.cancelled
 
 
-def _before_first(still_open: ColumnElement[bool]) -> Select:
+def _before_first(still_open: ColumnElement[bool]) -> Executable:
     """The unclosed events that come before the first open one, up to the round `last`."""
     first = select(events.c.round - 1).where(_UNCLOSED, events.c.round <= _LAST, still_open)
     end = first.order_by(events.c.round).limit(1).correlate(None).scalar_subquery()

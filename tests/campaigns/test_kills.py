@@ -43,9 +43,10 @@ class Client:
             while not (stop.is_set() or self.visits.acquire(timeout=0.05)):
                 self.send(len(self.unsent))
             if stop.is_set():
-                return self.send(len(self.unsent))
+                break
             self.visit(f"{self.number}-{visit}")
             self.send(self.random.randint(0, len(self.unsent)))
+        self.send(len(self.unsent))
 
     def visit(self, event_id):
         served = self.served[event_id] = self.post("/recommendations", {"event_id": event_id})
