@@ -34,7 +34,7 @@ class LinearProgram:
         """`primal` picks the primal simplex method, which suits adding columns only."""
         self.rows = 0
         self.columns = 0
-        self._highs = highspy._Highs()
+        self._highs = highspy.Highs()
         options = {
             "output_flag": False,
             "presolve": "off",

@@ -28,5 +28,5 @@ def corner_policy(game: Game) -> list[WeightedRule]:
         )
         if varies
     ]
-    card = Card(action=game.instance.named(action), box=box)
+    card = Card(action=game.instance.named(action), box=box, terms=[])
     return [WeightedRule(weight=1.0, rule=Scorecards(kind="scorecards", cards=[card]))]

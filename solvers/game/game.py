@@ -55,7 +55,7 @@ class Game:
     @cached_property
     def fixed(self) -> Floats:
         """The mean of each other atom that does not vary, and 0 for the rest."""
-        means = self.extremes[0].copy()
+        means: Floats = self.extremes[0].copy()
         means[self.varying] = means[self.atom] = 0.0
         return means
 
@@ -95,7 +95,7 @@ class Game:
 
     def corners(self, actions: Mask) -> Floats:
         """The state that favours each action most, against all rivals at once."""
-        return np.where(actions, self.extremes[1], self.extremes[0])
+        return np.asarray(np.where(actions, self.extremes[1], self.extremes[0]))
 
     def can_lead(self, leads: Floats) -> Mask:
         """For each row of `leads`, whether ⟨row, means⟩ > 0 in some state."""

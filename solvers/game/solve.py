@@ -18,6 +18,7 @@ from solvers.model.instance import Atom, Instance
 from solvers.model.priors import BetaPrior
 
 FIRST_SHARE = 0.6  # of the time, for a method that another may follow
+BEYOND_SCORECARDS = 3e-3  # a gap that scorecards seldom improve on when several actions matter
 
 
 def solve_game(request: GameRequest, budget: Budget) -> GameResult:
@@ -33,7 +34,8 @@ def solve_game(request: GameRequest, budget: Budget) -> GameResult:
         ceilings.append(ceiling)
         best = max(floors, key=lambda name: floors[name].value)
         floor, ceiling = floors[best], min(ceilings, key=lambda found: found.value)
-        if floor.value >= (1 - tolerance) * ceiling.value or budget.expired:
+        enough = max(tolerance, BEYOND_SCORECARDS) if method == "partition" else tolerance
+        if floor.value >= (1 - enough) * ceiling.value or budget.expired:
             break
     if floor.value < certificate.SMALLEST:
         floor = certificate.floor(game, corner_policy(game) if ceiling.value > 0 else [])
@@ -67,11 +69,13 @@ def _methods(game: Game, request: GameRequest) -> list[GameMethod]:
         return [request.method]
     if not limits.possible(game):
         return ["scorecards"]
-    if limits.exact_lines(game) <= limits.quick_lines(game, request.tolerance):
+    exact = limits.exact_lines(game)
+    if exact <= limits.quick_lines(game, request.tolerance):
         return ["partition"]
-    if (len(game.contenders) == 1 and request.tolerance >= 1e-4) or not limits.promising(game):
-        listable = math.isfinite(limits.exact_lines(game)) or limits.promising(game)
-        return ["scorecards", "partition"] if listable else ["scorecards"]
+    if math.isinf(exact) and not limits.promising(game):
+        return ["scorecards"]
+    if len(game.contenders) == 1 and (request.tolerance >= 1e-4 or math.isinf(exact)):
+        return ["scorecards", "partition"]
     return ["partition", "scorecards"]
 
 

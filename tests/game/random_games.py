@@ -44,7 +44,9 @@ def random_actions(rng, family, names):
         edges = [{"atom": name, "tail": tail, "head": head} for name, (tail, head) in roads]
         return {"edges": edges, "source": "s", "sink": "t"}
     if family == "explicit":
-        sets = {tuple(sorted(rng.choice(names, rng.integers(1, 4), replace=False))) for _ in range(9)}
+        sets = {
+            tuple(sorted(rng.choice(names, rng.integers(1, 4), replace=False))) for _ in range(9)
+        }
         sets |= {(name,) for name in names}
         return {"sets": [list(map(str, members)) for members in sorted(sets)]}
     return {}

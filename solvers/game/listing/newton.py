@@ -20,7 +20,7 @@ from solvers.game import product
 from solvers.game.listing.descent import descend
 from solvers.game.listing.sweep import sweep
 from solvers.game.rules.partition import Law
-from solvers.types import Floats, Ints
+from solvers.types import Floats, Ints, Mask
 
 NARROWING = 0.25  # of the width, from one stage to the next
 MOST_UNKNOWNS = 1000  # in one step: further actions wait for a later one
@@ -36,7 +36,7 @@ class Mixtures:
     rivals: Ints
     weights: Floats
 
-    def of(self, vectors: Floats) -> Floats:
+    def of(self, vectors: Floats | Mask) -> Floats:
         return np.asarray((self.weights[:, None, :] @ vectors[self.rivals])[:, 0])
 
 

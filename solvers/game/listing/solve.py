@@ -34,7 +34,7 @@ class Listing:
         self.rows = {x.tobytes(): row for row, x in enumerate(game.rivals[:, game.varying])}
         self.reply = self._opening_reply()
         self.floor = Floor([], [])
-        self.ceiling: Ceiling | None = None
+        self.ceiling = Ceiling(ListedReply(kind="listed", answers=[], nodes={}), math.inf)
 
     def _opening_reply(self) -> Mixtures:
         """Each action is answered by its best rival in the state that favours the action most."""
@@ -47,7 +47,7 @@ class Listing:
         return [self.rows[pattern.tobytes()] for pattern in rivals[:, self.game.varying]]
 
     def guess(self, sketch: Sketch, budget: Budget) -> None:
-        """Answers the likeliest actions as Chernoff's bound advises, which is right in the tails."""
+        """Answers the likeliest actions by Chernoff's bound, which sees far into the tails."""
         game, bounds = self.game, sketch.steepest(self.leads, np.zeros(len(self.actions))).log_bound
         for row in np.argsort(-bounds)[: grid.MOST_SCORES]:
             known = Rivals(game.instance.family, game.atom, self.actions[row], 0.0, None)
@@ -82,7 +82,7 @@ class Listing:
         nodes = {scale.name: scale.nodes.tolist() for scale in scales if scale.nodes is not None}
         reply = ListedReply(kind="listed", answers=self._answers(), nodes=nodes)
         ceiling = certificate.ceiling(self.game, reply)
-        if self.ceiling is None or ceiling.value < self.ceiling.value:
+        if ceiling.value < self.ceiling.value:
             self.ceiling = ceiling
         return ceiling
 
@@ -137,7 +137,6 @@ def solve_by_listing(game: Game, tolerance: float, budget: Budget) -> tuple[Floo
         listing.solve_on(grid.unbinned(game), 0.9 * tolerance, 1.0, budget)
     else:
         _solve_in_bins(listing, exact, tolerance, budget)
-    assert listing.ceiling is not None
     return listing.floor, listing.ceiling
 
 
@@ -151,7 +150,7 @@ def _solve_in_bins(listing: Listing, exact: float, tolerance: float, budget: Bud
         started, aim = time.monotonic(), max(0.2 * tolerance, min(gap, 0.1) / 200)
         scales = grid.binned(game, sketch, listing.leads, lines)
         gap = listing.solve_on(scales, aim, min(math.sqrt(gap), 0.3), budget)
-        if gap <= tolerance or listing.ceiling.value <= 2 * certificate.SMALLEST:  # type: ignore[union-attr]
+        if gap <= tolerance or listing.ceiling.value <= 2 * certificate.SMALLEST:
             return
         wanted = lines * (gap / (0.7 * tolerance)) ** (dimension / 2)
         affordable = lines * budget.remaining / (time.monotonic() - started)
