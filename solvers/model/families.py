@@ -45,6 +45,10 @@ class Family(ABC):
             rows += decisive * push
         return self._best(rows).reshape(np.shape(weights))
 
+    def role(self, atom: int) -> int:
+        """Swapping two atoms of the same role turns every action into an action."""
+        return atom
+
     def allows(self, action: Mask) -> bool:
         """Whether this set, or each of these sets, is an action."""
         return bool((self.best(np.where(action, 1.0, -1.0)) == action).all())
@@ -83,6 +87,9 @@ class Quotas(Family):
     @property
     def count(self) -> int:
         return math.prod(math.comb(len(group), self.take) for group in self.groups)
+
+    def role(self, atom: int) -> int:
+        return next(number for number, group in enumerate(self.groups) if atom in group)
 
     def _members(self) -> Iterator[Sequence[int]]:
         choices = [itertools.combinations(group.tolist(), self.take) for group in self.groups]

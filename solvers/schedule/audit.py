@@ -85,11 +85,10 @@ def count_samples(plan: Schedule) -> tuple[dict[str, int], list[str]]:
     problems = []
     for number, stage in enumerate(plan.stages):
         problems += _shortfalls(f"Stage {number} reads", stage.sees, held)
-        if stage.atom is not None:
-            last = stage.segments[-1]
-            for segment in stage.segments[: None if last.phases > 1 else -1]:  # before more phases
-                own = {stage.atom: held[stage.atom] + segment.gains[stage.atom]}
-                problems += _shortfalls(f"Stage {number} reads", {stage.atom: stage.depth}, own)
+        followed = stage.segments[: None if stage.segments[-1].phases > 1 else -1]
+        for gains in (segment.gains for segment in followed):  # their runs go on to be informed
+            own = {name: held[name] + gains[name] for name in stage.learns}
+            problems += _shortfalls(f"Stage {number} reads", stage.learns, own)
         if stage.segments[-1].reach == EVERYWHERE:
             for name, gain in stage.gains.items():
                 held[name] += gain
@@ -145,7 +144,7 @@ def _runs(instance: Instance, stage: Stage, index: int) -> tuple[list[Part], lis
     if stage.atom is None:
         return uninformed.inside(EVERYWHERE), uninformed.inside(EVERYWHERE)
     before = [previous.reach for previous in stage.segments[max(index - 1, 0) : index]]
-    knowing = Population(instance, {**stage.sees, stage.atom: stage.depth})
+    knowing = Population(instance, stage.sees | stage.learns)
     informed = [part for region in before for part in knowing.inside(region)]
     if segment.phases > 1:
         growth = (segment.reach.log_share - before[0].log_share) / segment.phases

@@ -40,6 +40,10 @@ class Funding:
     price: float  # the policy's rounds that pay for the duties, if both have the same mass of runs
     remap: list[Remap]
 
+    @property
+    def busy(self) -> int:
+        return sum(duty.rounds for duty in self.proposal.duties)
+
     def policy(self, share: float) -> list[WeightedRule]:
         """The policy, followed only this often. Exploiting is better for agents."""
         parts = self.proposal.policy if share > 0 else []

@@ -4,9 +4,10 @@ from typing import Self
 
 from pydantic import model_validator
 
+from solvers.errors import InputError
 from solvers.game.records import SolvedGame
 from solvers.model.instance import Instance
-from solvers.schedule.plan import LeftOut, Method, Schedule, Stage
+from solvers.schedule.plan import MAX_ROUNDS, LeftOut, Method, Schedule, Stage
 from solvers.types import Record
 
 
@@ -41,7 +42,9 @@ class Built(Record):
 
     @staticmethod
     def of(stage: Stage) -> "Built":
-        return Built(stages=[stage], costs={str(stage.atom): stage.rounds})
+        return Built(
+            stages=[stage], costs=dict.fromkeys(stage.learns, stage.rounds / len(stage.learns))
+        )
 
 
 class Draft(Record):
@@ -71,6 +74,11 @@ class Draft(Record):
             history=self.goal.history,
             stages=self.stages,
         )
+
+
+def out_of_reach(atom: str) -> InputError:
+    problem = f"No schedule of at most {MAX_ROUNDS:g} rounds was found for {atom!r}."
+    return InputError("instance", problem, "Leave it out of the targets, or allow some slack.")
 
 
 def closure(targets: list[str], relies: dict[str, list[str]]) -> set[str]:

@@ -123,6 +123,11 @@ class SeedPhase(Record):
 
 class Stage(Record):
     atom: Name | None = Field(description="The atom that is explored; null for a top-up.")
+    twins: list[Name] = Field(
+        default_factory=list,
+        max_length=MAX_ATOMS,
+        description="Atoms explored along with it, to the same depth.",
+    )
     method: Method = Field(description="The method that set this stage's pace.")
     depth: Count = Field(description="How many of the atom's first samples informed runs read.")
     sees: Counts = Field(description="How many of each other atom's first samples rules read.")
@@ -133,7 +138,9 @@ class Stage(Record):
     @model_validator(mode="after")
     def _check(self) -> Self:
         _require(
-            self.atom not in self.sees, "sees", "Only informed runs may read the stage's atom."
+            self.sees.keys().isdisjoint(self.learns),
+            "sees",
+            "Only informed runs may read the stage's atom.",
         )
         if self.atom is None:
             plain = [(s.reach, s.bait) for s in self.segments] == [(EVERYWHERE, None)]
@@ -149,6 +156,11 @@ class Stage(Record):
             )
             _require(segment.phases == 1 or grows, "segments", "Phases must grow the share alone.")
         return self
+
+    @property
+    def learns(self) -> dict[str, int]:
+        """The samples that only informed runs read."""
+        return {} if self.atom is None else dict.fromkeys([self.atom, *self.twins], self.depth)
 
     @property
     def gains(self) -> Counter[str]:
@@ -185,8 +197,9 @@ class Schedule(Record):
 
     def _check_names(self, stage: Stage, field: str) -> None:
         rules = [rule for segment in stage.segments for rule in segment.rules]
-        own = [] if stage.atom is None else [stage.atom]
-        self.instance.mask(set(stage.sees).union(own, *(rule.reads for rule in rules)), field)
+        self.instance.mask(
+            set(stage.sees).union(stage.learns, *(rule.reads for rule in rules)), field
+        )
         sent = {tuple(signal) for rule in rules for signal in rule.signals}
         sent |= {tuple(entry.action) for segment in stage.segments for entry in segment.remap}
         masks = np.array([self.instance.mask(action, field) for action in sent])

@@ -37,7 +37,7 @@ def toss(seed: int, stage: int, segment: int, runs: int, atoms: int) -> Coins:
 class Frozen:
     """Counts of shape (runs, atoms)."""
 
-    # Successes among the first `depths_read` samples. The stage's own atom is read only by
+    # Successes among the first `depths_read` samples. The stage's own atoms are read only by
     # informed runs, which hold that many; elsewhere any count up to the depth will do.
     first: Ints
     # All that was known when the segment began, which includes what `first` reads of other atoms.
@@ -60,7 +60,7 @@ class Script:
 
 
 def depths_read(instance: Instance, stage: Stage) -> Ints:
-    depths = stage.sees if stage.atom is None else {**stage.sees, stage.atom: stage.depth}
+    depths = stage.sees | stage.learns
     return np.array([depths.get(name, 0) for name in instance.names], dtype=np.int64)
 
 
@@ -72,15 +72,13 @@ def exploit(instance: Instance, successes: np.ndarray, trials: np.ndarray) -> Ma
 def script(plan: Schedule, stage_index: int, index: int, frozen: Frozen, coins: Coins) -> Script:
     """What each run plays in one segment.
 
-    Pieces up to the end of a run's phase on duty do not depend on the stage's own atom in
+    Pieces up to the end of a run's phase on duty do not depend on the stage's own atoms in
     `frozen.first`, so a live caller asks again at each phase with the samples it then holds.
     """
     instance, stage = plan.instance, plan.stages[stage_index]
     segment, runs = stage.segments[index], len(coins.share)
-    depths = depths_read(instance, stage)
-    informed_depths = depths.copy()
-    if stage.atom is not None:
-        depths[instance.index[stage.atom]] = 0
+    informed_depths = depths_read(instance, stage)
+    depths = informed_depths * ~instance.mask(stage.learns)
     cast = _Cast(instance, segment, frozen, coins.pick)
     idle = cast.add(exploit(instance, frozen.successes, frozen.trials))
     deeper = informed_depths > frozen.trials

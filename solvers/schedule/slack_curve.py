@@ -6,6 +6,7 @@ from pydantic import Field
 
 from solvers.budget import Budget, Map
 from solvers.errors import InputError
+from solvers.schedule.goal import Goal
 from solvers.schedule.plan import Slack
 from solvers.schedule.planning import audited_draft, goal_of
 from solvers.schedule.request import PlanRequest
@@ -30,13 +31,16 @@ class SlackCurve(Record):
     points: list[SlackPoint]
 
 
+def usual_slacks(goal: Goal) -> list[float]:
+    most = goal.instance.regrets[goal.instance.mask(goal.needed)].max(initial=0)
+    return sorted({float(f"{share * 1.05 * most:.2g}") for share in USUAL_SHARES})
+
+
 def slack_curve(
     request: SlackCurveRequest, map: Map = map, budget: Budget = Budget()
 ) -> SlackCurve:
     budget, goal, points = budget.within(request.time_limit), goal_of(request, map, budget), []
-    regrets = goal.instance.regrets[goal.instance.mask(goal.needed)]
-    usual = {float(f"{share * 1.05 * regrets.max(initial=0):.2g}") for share in USUAL_SHARES}
-    for slack in request.slacks or sorted(usual):
+    for slack in request.slacks or usual_slacks(goal):
         try:
             draft = audited_draft(request, goal.model_copy(update={"slack": slack}), map, budget)
             points.append(

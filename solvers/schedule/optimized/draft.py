@@ -2,102 +2,130 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
-from solvers.budget import Budget, Map, run
+from solvers.budget import Budget, Map, Task, run
 from solvers.schedule.goal import Built, Draft, Goal
-from solvers.schedule.optimized.depths import Depths, choose_depths, readable
-from solvers.schedule.optimized.explore import ExploreTask, explore
+from solvers.schedule.optimized.depths import Depths, Layout, choose_depths
+from solvers.schedule.optimized.explore import explore
+from solvers.schedule.optimized.pricing import Choice, readable
+from solvers.schedule.optimized.purse import ExploreTask
 from solvers.schedule.optimized.top_up import TopUpTask, top_up
 
 GRAIN = 1e-3  # of the estimated rounds, shared out among the stages
-TOP_UP_RATIO = 1.7
+TOP_UP_RATIO = 1.5
 MAX_TOP_UPS = 8
 
 
 def draft_optimized(goal: Goal, map: Map, budget: Budget) -> Draft:
+    """Builds each layout of depths that is on offer, and keeps the shortest."""
     (depths,) = run("depths", choose_depths, [goal], map, budget)
     stuck = {entry.atom for entry in depths.stuck}
     goal = goal.only([name for name in goal.samples if name not in stuck])
-    openings = run("opening", top_up, list(_openings(goal, depths)), map, budget)
-    tasks = list(_explorations(goal, depths))
-    held, kept = Counter(goal.history), list[Built]()
-    for built in openings + run("stages", explore, tasks, map, budget):
-        atom = built.stages[0].atom
-        if atom is None or held[atom] < depths.choices[atom].held:  # or it came along with others
-            kept.append(built)
-            held += sum((stage.gains for stage in built.stages), Counter[str]())
-    kept += run("top-ups", top_up, list(_top_ups(goal, depths, held)), map, budget)
-    costs = dict.fromkeys(depths.choices, 0.0)
-    for built in kept:
-        for name, cost in built.costs.items():
-            costs[name] += cost
-    return Draft(
-        goal=goal,
-        method="optimized",
-        order=list(depths.choices),
-        depth=max(
-            (choice.depth for choice in depths.choices.values() if choice.stage_rounds),
-            default=max(goal.needed.values(), default=0),
-        ),
-        stages=[stage for built in kept for stage in built.stages],
-        costs=costs,
-        relies=depths.relies,
-        games=None,
-        left_out=depths.stuck,
-    )
+    builders = [_Builder(goal, depths, layout) for layout in depths.layouts]
+
+    def build(
+        step: str, function: Callable[[Task], Built], tasks: Callable[[_Builder], Iterator[Task]]
+    ) -> None:
+        owners: Sequence[tuple[_Builder, Task]] = [(b, task) for b in builders for task in tasks(b)]
+        results = run(step, function, [task for _, task in owners], map, budget)
+        for (builder, _), built in zip(owners, results, strict=True):
+            builder.add(built)
+
+    build("opening", top_up, _Builder.openings)
+    build("stages", explore, _Builder.explorations)
+    build("top-ups", top_up, _Builder.top_ups)
+    return min((builder.draft() for builder in builders), key=lambda draft: draft.rounds)
 
 
-def _sees(goal: Goal, depths: Depths, held: dict[str, int]) -> dict[str, int]:
-    least = {name: choice.depth for name, choice in depths.choices.items()}
-    return {
-        atom.name: readable(atom.prior, held[atom.name], least.get(atom.name, 0))
-        for atom in goal.instance.atoms
-        if held.get(atom.name)
-    }
+class _Builder:
+    def __init__(self, goal: Goal, depths: Depths, layout: Layout) -> None:
+        self.goal, self.depths, self.leaders = goal, depths, layout.choices
+        self.choices: dict[str, Choice] = {
+            member: choice
+            for name, choice in self.leaders.items()
+            for member in [name, *choice.twins]
+        }
+        self.held = Counter(goal.history)
+        self.built: list[Built] = []
 
+    def add(self, built: Built) -> None:
+        """Drops a stage whose atoms got their samples along with others."""
+        learns = built.stages[0].learns
+        if not learns or any(self.held[name] < self.choices[name].held for name in learns):
+            self.built.append(built)
+            self.held += sum((stage.gains for stage in built.stages), Counter[str]())
 
-def _openings(goal: Goal, depths: Depths) -> Iterator[TopUpTask]:
-    """The atoms that the prior allows are played first, with no need of any samples."""
-    needs = {name: depths.choices[name].held - goal.history.get(name, 0) for name in depths.free}
-    if needs := {name: rounds for name, rounds in needs.items() if rounds > 0}:
-        yield TopUpTask(instance=goal.instance, slack=goal.slack, sees={}, needs=needs)
+    def _sees(self, held: dict[str, int]) -> dict[str, int]:
+        least = {name: choice.read for name, choice in self.choices.items()}
+        return {
+            atom.name: readable(atom.prior, held[atom.name], least.get(atom.name, 0))
+            for atom in self.goal.instance.atoms
+            if held.get(atom.name)
+        }
 
+    def _top_up(self, sees: dict[str, int], needs: dict[str, int]) -> Iterator[TopUpTask]:
+        if needs := {name: rounds for name, rounds in needs.items() if rounds > 0}:
+            actions = {name: self.choices[name].action for name in needs if name in self.leaders}
+            instance, slack = self.goal.instance, self.goal.slack
+            yield TopUpTask(instance=instance, slack=slack, sees=sees, needs=needs, actions=actions)
 
-def _explorations(goal: Goal, depths: Depths) -> Iterator[ExploreTask]:
-    total = sum(choice.stage_rounds + choice.top_up_rounds for choice in depths.choices.values())
-    held = dict(goal.history)
-    for name, choice in depths.choices.items():
-        history = held.pop(name, 0)
-        if name not in depths.free and choice.held > history:
-            yield ExploreTask(
-                instance=goal.instance,
-                slack=goal.slack,
-                atom=name,
-                sees=_sees(goal, depths, held),
-                depth=choice.depth,
-                rounds=max(choice.depth, choice.held) - history,
-                last_rounds=choice.held - history,
-                grain=GRAIN * total / math.sqrt(len(depths.choices)),
-            )
-        held[name] = max(history, choice.held)
+    def openings(self) -> Iterator[TopUpTask]:
+        """The atoms that the prior allows are played first, with no need of any samples."""
+        free = [name for name in self.depths.free if name in self.choices]
+        return self._top_up({}, {name: self.choices[name].held - self.held[name] for name in free})
 
+    def explorations(self) -> Iterator[ExploreTask]:
+        total = sum(choice.stage_rounds + choice.top_up_rounds for choice in self.leaders.values())
+        held = dict(self.held)
+        for name, choice in self.leaders.items():
+            group = [name, *choice.twins]
+            start = min(held.get(member, 0) for member in group)
+            if choice.held > start:
+                yield ExploreTask(
+                    instance=self.goal.instance,
+                    slack=self.goal.slack,
+                    atom=name,
+                    twins=choice.twins,
+                    action=choice.action,
+                    sees=self._sees(held | dict.fromkeys(group, 0)),
+                    depth=choice.depth,
+                    rounds=max(choice.depth, choice.held) - start,
+                    last_rounds=choice.held - start,
+                    grain=GRAIN * total / math.sqrt(len(self.leaders)),
+                )
+                held |= dict.fromkeys(group, choice.held)
 
-def _top_ups(goal: Goal, depths: Depths, held: dict[str, int]) -> Iterator[TopUpTask]:
-    """Raises all counts to a common level that grows geometrically, while samples still teach."""
-    held = {name: held.get(name, 0) for name in goal.instance.names}
-    lacking = [name for name, count in goal.samples.items() if held[name] < count]
-    if not lacking:
-        return
-    dearest = max(lacking, key=lambda name: depths.choices[name].top_up_rounds)
-    last = max(goal.samples[name] for name in lacking)
-    prior = goal.instance.atoms[goal.instance.index[dearest]].prior
-    first = max(held[dearest], 1)
-    span = max(readable(prior, last) / first, 1.0)
-    count = min(max(round(math.log(span, TOP_UP_RATIO)), 1), MAX_TOP_UPS)
-    for level in [*(round(first * span ** (step / count)) for step in range(1, count)), last]:
-        raised = {name: min(goal.samples[name], level) for name in lacking}
-        if needs := {name: n - held[name] for name, n in raised.items() if n > held[name]}:
-            sees = _sees(goal, depths, held)
-            yield TopUpTask(instance=goal.instance, slack=goal.slack, sees=sees, needs=needs)
-            held |= {name: raised[name] for name in needs}
+    def top_ups(self) -> Iterator[TopUpTask]:
+        """Raises all counts to a common level that grows geometrically while samples teach."""
+        goal, held = self.goal, dict(self.held)
+        lacking = [name for name, count in goal.samples.items() if held.get(name, 0) < count]
+        if not lacking:
+            return
+        dearest = max(lacking, key=lambda name: self.choices[name].top_up_rounds)
+        prior = goal.instance.atoms[goal.instance.index[dearest]].prior
+        first, last = held[dearest], max(goal.samples[name] for name in lacking)
+        span = max(readable(prior, last) / first, 1.0) if self.choices[dearest].top_up_rounds else 1
+        count = min(max(round(math.log(span, TOP_UP_RATIO)), 1), MAX_TOP_UPS)
+        for level in [*(round(first * span ** (step / count)) for step in range(1, count)), last]:
+            raised = {name: max(min(goal.samples[name], level), held[name]) for name in lacking}
+            yield from self._top_up(self._sees(held), {a: n - held[a] for a, n in raised.items()})
+            held |= raised
+
+    def draft(self) -> Draft:
+        costs = dict.fromkeys(self.choices, 0.0)
+        for built in self.built:
+            for name, cost in built.costs.items():
+                costs[name] += cost
+        depths = [max(choice.depth, choice.read) for choice in self.choices.values()]
+        return Draft(
+            goal=self.goal,
+            method="optimized",
+            order=list(self.choices),
+            depth=max(depths, default=0),
+            stages=[stage for built in self.built for stage in built.stages],
+            costs=costs,
+            relies=self.depths.relies,
+            games=None,
+            left_out=self.depths.stuck,
+        )

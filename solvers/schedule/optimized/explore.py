@@ -3,37 +3,21 @@
 import math
 from dataclasses import dataclass
 
-from solvers.errors import InputError
-from solvers.model.instance import Instance
-from solvers.model.signals import count_signal
 from solvers.schedule.funding import Funding, total_log_mass
-from solvers.schedule.goal import Built
-from solvers.schedule.optimized import proposals
-from solvers.schedule.optimized.ladder import build_ladder
+from solvers.schedule.goal import Built, out_of_reach
+from solvers.schedule.optimized.purse import ExploreTask, Purse
 from solvers.schedule.optimized.route import Route, cheapest_route
 from solvers.schedule.plan import MAX_ROUNDS, Region, Segment, Stage
-from solvers.schedule.regions import Part, Population
-from solvers.types import Record
 
-RUNGS = 80
 MAX_STEPS = 200
-
-
-class ExploreTask(Record):
-    instance: Instance
-    slack: float
-    atom: str
-    sees: dict[str, int]
-    depth: int
-    rounds: int  # of duty, for runs that go on to be informed
-    last_rounds: int  # of duty, for the others
-    grain: float  # rounds that are not worth a segment, or a better policy
+SPARE = -0.2  # a step that needs a smaller log share of its phase than this may go further
 
 
 def explore(task: ExploreTask) -> Built:
     segments = _Climb(task).segments()
     stage = Stage(
         atom=task.atom,
+        twins=task.twins,
         method="optimized",
         depth=task.depth,
         sees=task.sees,
@@ -51,116 +35,71 @@ class _Step:
 
 class _Climb:
     def __init__(self, task: ExploreTask) -> None:
-        instance = task.instance
-        self.task, self.atom = task, instance.index[task.atom]
-        self.ladder = build_ladder(instance, task.sees, self.atom, task.slack, RUNGS)
-        self.uninformed = Population(instance, task.sees)
-        self.knowing = Population(instance, {**task.sees, task.atom: task.depth})
-        self.signal = count_signal(instance.atoms[self.atom].prior, task.depth)
-        self.log_earnings = self.ladder.log_earnings(self.signal)
+        self.task, self.purse = task, Purse(task)
+        self.ladder, self.runs = self.purse.ladder, self.purse.uninformed
 
     def segments(self) -> list[Segment]:
         """Plans the route afresh at each rung, with the estimates corrected by the last step."""
         rung = self.ladder.seed
         if rung is None:
-            raise self._failure()
+            raise out_of_reach(self.task.atom)
         segments, correction = [self._seed(rung)], 0.0
-        for count in range(MAX_STEPS, -1, -1):
+        for steps_left in range(MAX_STEPS, -1, -1):
             if rung == self.ladder.top:
                 break
-            route = self._route(rung, correction, count)
+            route = self._route(rung, correction, steps_left)
             step = self._step(rung, route)
             correction += max(min(route.log_ratio - step.log_ratio, 2.0), -2.0)
-            if (
-                step.log_ratio < -0.2
-                and (further := self._route(rung, correction, count)).rung > route.rung
-            ):
+            further = self._route(rung, correction, steps_left) if step.log_ratio < SPARE else route
+            if further.rung > route.rung:
                 route, step = further, self._step(rung, further)
             segments += step.segments
             rung = route.rung
         return segments
 
     def _route(self, rung: int, correction: float, steps_left: int) -> Route:
-        task, earnings = self.task, self.log_earnings + correction
-        toll = task.grain / task.rounds if steps_left else MAX_ROUNDS
+        task, earnings = self.task, self.purse.sharing.log_earnings + correction
+        toll = task.grain / (task.rounds * len(task.group)) if steps_left else MAX_ROUNDS
         return cheapest_route(self.ladder, earnings, rung, task.last_rounds / task.rounds, toll)
 
     def _rounds(self, rung: int) -> int:
         return self.task.last_rounds if rung == self.ladder.top else self.task.rounds
 
     def _seed(self, rung: int) -> Segment:
-        region, rounds = self.ladder.region(rung), self._rounds(rung)
-        funding = self._fund(rung, self.uninformed.inside(region), rounds, 0.0)
+        region = self.ladder.region(rung)
+        funding = self.purse.fund(rung, self.runs.inside(region), self._rounds(rung), 0.0)
         if funding.price > 0:
-            raise self._failure()
-        return _segment(funding, region, rounds, 0.0)
+            raise out_of_reach(self.task.atom)
+        return _segment(funding, region, funding.busy, 0.0)
 
     def _step(self, rung: int, route: Route) -> _Step:
         before, region = self.ladder.region(rung), self.ladder.region(route.rung)
-        added = self.uninformed.inside(region, [before])
-        log_ratio = total_log_mass(added) - float(self.ladder.log_mass[rung])
-        rounds = self.task.rounds if route.jump else self._rounds(route.rung)
-        weight = 0.0 if route.jump else math.exp(min(log_ratio, 690))
-        funding = self._fund(rung, added, rounds, weight)
-        log_ratio = total_log_mass(added) - total_log_mass(self.uninformed.inside(before))
-        log_ratio += math.log(funding.price / rounds) if funding.price else -math.inf
+        added = self.runs.inside(region, [before])
+        log_ratio = total_log_mass(added) - total_log_mass(self.runs.inside(before))
+        if route.jump:
+            funding = self.purse.fund(rung, added, self.task.rounds, 0.0)
+        else:
+            weight = math.exp(min(log_ratio, 690))
+            funding = self.purse.fund(rung, added, self._rounds(route.rung), weight)
+        log_ratio += math.log(funding.price / funding.busy) if funding.price else -math.inf
         if route.jump and log_ratio > 0:
-            share = self.ladder.region(route.rung, -log_ratio)
-            segments = [_segment(funding, share, rounds, 1.0), self._grow(route.rung, log_ratio)]
-            return _Step(segments, log_ratio)
-        if log_ratio + math.log(rounds) > math.log(MAX_ROUNDS):
-            raise self._failure()
-        needed = rounds * math.exp(log_ratio)
-        length = max(rounds, math.ceil(needed))
+            share = _segment(funding, self.ladder.region(route.rung, -log_ratio), funding.busy, 1.0)
+            return _Step([share, self._grow(route.rung, log_ratio)], log_ratio)
+        if log_ratio + math.log(funding.busy) > math.log(MAX_ROUNDS):
+            raise out_of_reach(self.task.atom)
+        needed = funding.busy * math.exp(log_ratio)
+        length = max(funding.busy, math.ceil(needed))
         return _Step([_segment(funding, region, length, needed / length)], log_ratio)
 
     def _grow(self, rung: int, rise: float) -> Segment:
         """Phases that take a share exp(-rise) of a rung to all of it."""
-        region, rounds = self.ladder.region(rung), self.task.rounds
-        funding = self._fund(rung, self.uninformed.inside(region), rounds, rise)
-        ratio = max(funding.price / rounds, 1e-100)
-        if rise * ratio * rounds > MAX_ROUNDS:
-            raise self._failure()
+        region = self.ladder.region(rung)
+        funding = self.purse.fund(rung, self.runs.inside(region), self.task.rounds, rise)
+        if rise * funding.price > MAX_ROUNDS:
+            raise out_of_reach(self.task.atom)
+        ratio = max(funding.price / funding.busy, 1e-100)
         phases = float(math.ceil(rise / math.log1p(1 / ratio)))
-        return _segment(funding, region, rounds, ratio * math.expm1(rise / phases), phases)
-
-    def _fund(self, rung: int, on_duty: list[Part], rounds: int, weight: float) -> Funding:
-        """Tries better policies while the price, times `weight`, leaves rounds worth saving."""
-        task, action, needs = self.task, self.ladder.action, {self.atom: rounds}
-        (informed,) = self.knowing.inside(self.ladder.region(rung))
-        setting = proposals.Setting(
-            task.instance, task.slack, informed, on_duty, self.knowing.view, self.uninformed.view
-        )
-        level = self.signal.expectation + float(self.ladder.deficit[rung])
-        cards = [proposals.threshold_card(task.instance, self.atom, action, level)]
-        best = setting.cheapest(
-            proposals.with_cards(task.instance, cards, {self.atom: action}, needs)
-        )
-
-        def worth_more() -> bool:
-            return best is None or best.price * weight > max(task.grain, rounds)
-
-        if worth_more():
-            guess = self._guess(rung, rounds) if best is None else best.price / 3
-            joint = setting.cheapest(proposals.on_grid(setting, needs, guess))
-            best = min(filter(None, [best, joint]), key=setting.rounds, default=None)
-            if worth_more() and (joint is None or joint.price > 20 * rounds):
-                cards = proposals.fitted_cards(
-                    setting, self.atom, action, proposals.mean_rates(on_duty)
-                )
-                fitted = proposals.with_cards(task.instance, cards, {self.atom: action}, needs)
-                best = setting.cheapest(fitted, than=best)
-        if best is None:
-            raise self._failure()
-        return best
-
-    def _guess(self, rung: int, rounds: int) -> float:
-        log_price = self.ladder.log_mass[rung] - self.log_earnings[rung]
-        return rounds * float(self.ladder.deficit[rung] + 1e-9) * math.exp(min(log_price, 600))
-
-    def _failure(self) -> InputError:
-        problem = f"No schedule of at most {MAX_ROUNDS:g} rounds was found for {self.task.atom!r}."
-        return InputError("instance", problem, "Leave it out of the targets, or allow some slack.")
+        return _segment(funding, region, funding.busy, ratio * math.expm1(rise / phases), phases)
 
 
 def _segment(

@@ -47,23 +47,27 @@ class Sight:
         return Sight(*np.array(rows).T)
 
 
-def best_lead(family: Family, atom: int, sight: Sight, slack: float) -> tuple[Mask, float]:
+def best_lead(
+    family: Family, atom: int, sight: Sight, slack: float, preferred: Mask | None = None
+) -> tuple[Mask, float]:
     """An action with the atom, and its lead over all without it when every sample favours it.
 
-    The search ends at the first action that can lead, starting from the prior-best one.
+    The search ends at the first action that can lead: the preferred one, or else the prior-best.
     """
-    guesses = np.stack([sight.prior, sight.lowest, sight.highest])
-    actions = family.best(guesses, containing=atom)
-    for tried in range(2):
-        means = np.where(actions, sight.highest, sight.lowest)
-        leads = (means * (actions.astype(np.float64) - family.best(means, without=atom))).sum(
-            axis=1
-        )
-        if leads.max() >= -slack - TIE or tried or family.count > MAX_TRIED_ACTIONS:
-            break
+    actions = family.best(np.stack([sight.prior, sight.lowest, sight.highest]), containing=atom)
+    if preferred is not None:
+        actions = np.vstack([preferred, actions])
+    leads = _leads(family, atom, sight, actions)
+    if leads.max() < -slack - TIE and family.count <= MAX_TRIED_ACTIONS:
         actions = family.listed[family.listed[:, atom]]
+        leads = _leads(family, atom, sight, actions)
     choice = int(np.argmax(np.minimum(leads, -slack - TIE)))
     return actions[choice], float(leads[choice])
+
+
+def _leads(family: Family, atom: int, sight: Sight, actions: Mask) -> Floats:
+    means = np.where(actions, sight.highest, sight.lowest)
+    return np.asarray((means * (actions * 1.0 - family.best(means, without=atom))).sum(axis=1))
 
 
 def seed_means(family: Family, atom: int, action: Mask, sight: Sight, slack: float) -> Floats:
@@ -138,11 +142,16 @@ def excess(signal: Signal, rises: Floats, cuts: Floats | None = None) -> Floats:
 
 
 def build_ladder(
-    instance: Instance, sees: Mapping[str, int], atom: int, slack: float, rungs: int
+    instance: Instance,
+    sees: Mapping[str, int],
+    atom: int,
+    slack: float,
+    rungs: int,
+    preferred: Mask | None,
 ) -> Ladder:
     family = instance.family
     sight = Sight.of(instance, {**sees, instance.names[atom]: 0})
-    action, _ = best_lead(family, atom, sight, slack)
+    action, _ = best_lead(family, atom, sight, slack, preferred)
     moves = seed_means(family, atom, action, sight, slack) - sight.prior
     room = np.where(moves > 0, sight.highest - sight.prior, sight.prior - sight.lowest)
     further = float((room - np.abs(moves))[moves != 0].max(initial=0.0))

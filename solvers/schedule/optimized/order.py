@@ -48,6 +48,21 @@ def find_order(goal: Goal) -> Order:
     return Order(relies, instance.named(free), stuck)
 
 
+def with_twins(goal: Goal, names: list[str], free: list[str]) -> list[list[str]]:
+    """Groups the atoms that nothing tells apart, at the place of the first."""
+    instance, groups = goal.instance, dict[object, list[str]]()
+    for name in names:
+        atom = instance.index[name]
+        key = (
+            instance.family.role(atom),
+            instance.atoms[atom].prior.model_dump_json(),
+            goal.samples.get(name),
+        )
+        alone = name in free or name in goal.history or name in goal.order
+        groups.setdefault(name if alone else key, []).append(name)
+    return list(groups.values())
+
+
 def _restricted(sight: Sight, seen: Mask) -> Sight:
     lowest, highest = (np.where(seen, end, sight.prior) for end in (sight.lowest, sight.highest))
     return Sight(sight.prior, lowest, highest, sight.variance * seen)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from solvers.budget import Budget
-from solvers.game.rules.lottery import always
+from solvers.game.rules.lottery import Lottery, always
 from solvers.game.rules.scorecards import Card, Limit
 from solvers.game.scoring.fit import as_rules, fit
+from solvers.game.scoring.slates import fit_actions
 from solvers.model.instance import Instance
 from solvers.model.signals import View
 from solvers.schedule.funding import Funding, Proposal, settle
@@ -22,6 +23,8 @@ TOLERANCE = 0.03
 MAX_READ = 7  # atoms on a grid
 MAX_ACTIONS = 40
 GRID_STATES = 4000
+SECONDS_FOR_ACTIONS = 0.13
+SLOW = 20  # above this price per round of duty, margin lies in tails that a grid blurs
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,27 +51,11 @@ class Setting:
         return self.informed_view is self.duty_view
 
     def rounds(self, funding: Funding) -> float:
-        return funding.price + self.shared * sum(duty.rounds for duty in funding.proposal.duties)
+        return funding.price + self.shared * funding.busy
 
 
-def fixed_duty(instance: Instance, action: Mask, rounds: int) -> Duty:
-    return Duty(rounds=rounds, rule=always(instance.named(action)))
-
-
-def with_cards(
-    instance: Instance, cards: list[Card], actions: dict[int, Mask], needs: dict[int, int]
-) -> Proposal:
-    duties = [fixed_duty(instance, actions[atom], rounds) for atom, rounds in needs.items()]
-    return Proposal(as_rules(cards), duties, [instance.mask([instance.names[i]]) for i in needs])
-
-
-def threshold_card(instance: Instance, atom: int, action: Mask, level: float) -> Card:
-    """Recommends the action when the atom's own mean is high enough."""
-    return Card(
-        action=instance.named(action),
-        box=[Limit(atom=instance.names[atom], at_least=level)],
-        terms=[],
-    )
+def fixed_duty(action: list[str], rounds: int) -> Duty:
+    return Duty(rounds=rounds, rule=always(action))
 
 
 def fitted_cards(
@@ -87,6 +74,32 @@ def fitted_cards(
         tolerance=TOLERANCE,
         budget=budget,
     ).cards
+
+
+def over_actions(setting: Setting, atom: int, debt: Floats, rounds: int) -> Proposal | None:
+    """Scorecards for a few actions on disjoint boxes. The duty plays each as far as it earns."""
+    instance, budget = setting.instance, Budget().within(SECONDS_FOR_ACTIONS)
+    fits = fit_actions(
+        setting.informed.view,
+        instance.family,
+        atom,
+        slack=setting.slack,
+        debt=debt,
+        tolerance=TOLERANCE,
+        budget=budget,
+    )
+    if not (fits := [found for found in fits if found.value > 0]):
+        return None
+    most = max(found.value for found in fits)
+    rule = Lottery(
+        kind="lottery",
+        actions=[instance.named(found.action) for found in fits],
+        odds=[found.value / most for found in fits],
+    )
+    policy = as_rules([card for found in fits for card in found.cards])
+    return Proposal(
+        policy, [Duty(rounds=rounds, rule=rule)], [instance.mask([instance.names[atom]])]
+    )
 
 
 def on_grid(setting: Setting, needs: dict[int, int], guess: float) -> Proposal | None:

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from solvers.errors import InputError
 from solvers.model.instance import Instance
 from solvers.model.signals import count_signal
 from solvers.schedule.funding import TIE, Funding, Proposal
-from solvers.schedule.goal import Built
+from solvers.schedule.goal import Built, out_of_reach
 from solvers.schedule.optimized import proposals, turns
 from solvers.schedule.optimized.ladder import build_ladder
 from solvers.schedule.plan import EVERYWHERE, MAX_ROUNDS, Segment, Stage
@@ -23,6 +22,7 @@ class TopUpTask(Record):
     slack: float
     sees: dict[str, int]
     needs: dict[str, int]
+    actions: dict[str, list[str]]  # that suit the atoms
 
 
 def top_up(task: TopUpTask) -> Built:
@@ -34,8 +34,7 @@ def top_up(task: TopUpTask) -> Built:
         return Built(stages=[stage], costs={name: s * stage.rounds for name, s in shares.items()})
     names = list(task.needs)
     if len(names) == 1:
-        problem = f"No schedule of at most {MAX_ROUNDS:g} rounds was found for {names[0]!r}."
-        raise InputError("instance", problem, "Leave it out of the targets, or allow some slack.")
+        raise out_of_reach(names[0])
     first, second = (
         top_up(task.model_copy(update={"needs": {name: task.needs[name] for name in half}}))
         for half in (names[::2], names[1::2])
@@ -52,14 +51,7 @@ def _fund(task: TopUpTask) -> tuple[Funding | None, dict[str, float]]:
     needs = {instance.index[name]: rounds for name, rounds in task.needs.items()}
     free = free_duties(instance, task.slack, needs)
     paid = {atom: needs[atom] for atom in needs if not any(cover[atom] for cover in free.covers)}
-    claims = [
-        turns.claim(
-            build_ladder(instance, task.sees, atom, task.slack, RUNGS),
-            count_signal(instance.atoms[atom].prior, task.sees.get(instance.names[atom], 0)),
-            rounds,
-        )
-        for atom, rounds in paid.items()
-    ]
+    claims = [_claim(task, instance.names[atom]) for atom in paid]
     costs = {name: float(rounds) for name, rounds in task.needs.items()}
     for claim in claims:
         costs[instance.names[claim.ladder.atom]] += claim.rounds
@@ -67,12 +59,24 @@ def _fund(task: TopUpTask) -> tuple[Funding | None, dict[str, float]]:
         return setting.cheapest(free), costs
     guess = math.hypot(*costs.values())
     best = setting.cheapest(proposals.on_grid(setting, needs, guess))
-    if best is None or best.price > 20 * max(needs.values()):
-        actions = {claim.ladder.atom: claim.ladder.action for claim in claims}
-        own = proposals.with_cards(instance, turns.take_turns(setting, claims), actions, paid)
-        together = Proposal(own.policy, free.duties + own.duties, free.covers + own.covers)
+    if best is None or best.price > proposals.SLOW * max(needs.values()):
+        duties = [
+            proposals.fixed_duty(instance.named(c.ladder.action), paid[c.ladder.atom])
+            for c in claims
+        ]
+        covers = [instance.mask([instance.names[atom]]) for atom in paid]
+        policy = turns.take_turns(setting, claims)
+        together = Proposal(policy, free.duties + duties, free.covers + covers)
         best = setting.cheapest(together, than=best)
     return best, costs
+
+
+def _claim(task: TopUpTask, name: str) -> turns.Claim:
+    instance, atom = task.instance, task.instance.index[name]
+    action = instance.mask(task.actions[name]) if name in task.actions else None
+    ladder = build_ladder(instance, task.sees, atom, task.slack, RUNGS, action)
+    signal = count_signal(instance.atoms[atom].prior, task.sees.get(name, 0))
+    return turns.claim(ladder, signal, task.needs[name])
 
 
 def free_duties(instance: Instance, slack: float, needs: dict[int, int]) -> Proposal:
@@ -93,14 +97,14 @@ def free_duties(instance: Instance, slack: float, needs: dict[int, int]) -> Prop
             if (option >= wider).all() and prior @ option >= floor:
                 cover, action = wider, option
         rounds = int(left[cover].min())
-        duties.append(proposals.fixed_duty(instance, action, rounds))
+        duties.append(proposals.fixed_duty(instance.named(action), rounds))
         covers.append(cover)
         left[cover] -= rounds
     return Proposal([], duties, covers)
 
 
 def _stage(sees: dict[str, int], funding: Funding) -> Stage:
-    busy = sum(duty.rounds for duty in funding.proposal.duties)
+    busy = funding.busy
     length = float(busy + math.ceil(funding.price))
     segment = Segment(
         length=length,

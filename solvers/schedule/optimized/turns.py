@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from solvers.game.rules.scorecards import Card, Limit
+from solvers.game.mixture import WeightedRule
+from solvers.game.rules.scorecards import Card, Limit, Scorecards
 from solvers.model.signals import FiniteSignal
 from solvers.schedule.optimized import proposals
 from solvers.schedule.optimized.ladder import Ladder, excess
@@ -37,17 +38,18 @@ class Claim:
         return self.debt / max(float(self.earnings[-1]), 1e-290)
 
 
-def claim(ladder: Ladder, signal: FiniteSignal, rounds: int) -> Claim:
-    above = np.cumsum(signal.mass[::-1])
-    log_mass, deficits = ladder.shells()
-    useful = float(
-        above[np.searchsorted(-signal.mean[::-1], -signal.expectation - deficits[-1]) - 1]
-    )
+def possible_cuts(signal: FiniteSignal, deficit: float) -> tuple[Floats, Floats]:
+    """Falling cuts that reach far past the deficit, and the mass at or above each."""
+    means, above = signal.mean[::-1], np.cumsum(signal.mass[::-1])
+    useful = above[max(int(np.searchsorted(-means, -signal.expectation - deficit)) - 1, 0)]
     shares = np.append(np.geomspace(max(useful * 1e-3, 1e-290), 1, CUTS), np.linspace(0.05, 1, 20))
-    cuts = np.unique(signal.mean[::-1][np.searchsorted(above, shares).clip(max=len(above) - 1)])[
-        ::-1
-    ]
-    masses = np.cumsum(signal.bins(cuts[::-1])[0][::-1])[:-1]
+    rising = np.unique(means[np.searchsorted(above, shares).clip(max=len(above) - 1)])
+    return rising[::-1], np.cumsum(signal.bins(rising)[0][::-1])[:-1]
+
+
+def claim(ladder: Ladder, signal: FiniteSignal, rounds: int) -> Claim:
+    log_mass, deficits = ladder.shells()
+    cuts, masses = possible_cuts(signal, float(deficits[-1]))
     earnings = np.exp(log_mass) @ excess(signal, deficits[:, None], cuts)
     plain = excess(signal, ladder.deficit[-1:], cuts)
     return Claim(ladder, rounds * float(ladder.deficit[-1]), cuts, masses, earnings, plain)
@@ -99,7 +101,7 @@ def _queues(claims: Sequence[Claim]) -> list[_Queue]:
     return [whole] if whole and whole.rounds < sum(queue.rounds for queue in halves) else halves
 
 
-def take_turns(setting: proposals.Setting, claims: Sequence[Claim]) -> list[Card]:
+def take_turns(setting: proposals.Setting, claims: Sequence[Claim]) -> list[WeightedRule]:
     """Fits the cards once to correct the estimates, and again for the corrected cuts."""
     claims = sorted(claims, key=lambda claim: -claim.rounds)
     for _ in range(2 if len(claims) > 1 else 1):
@@ -107,9 +109,9 @@ def take_turns(setting: proposals.Setting, claims: Sequence[Claim]) -> list[Card
         claims = [claim for _, _, corrected in built for claim in corrected]
     total = sum(rounds for _, rounds, _ in built)
     return [
-        card.model_copy(update={"weight": card.weight * rounds / total})
+        WeightedRule(weight=rounds / total, rule=Scorecards(kind="scorecards", cards=cards))
         for cards, rounds, _ in built
-        for card in cards
+        if cards
     ]
 
 

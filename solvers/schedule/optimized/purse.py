@@ -1,0 +1,98 @@
+"""What the informed runs on each rung of a stage's ladder can pay for."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from solvers.game.rules.scorecards import Card, Limit
+from solvers.model.instance import Instance
+from solvers.model.signals import count_signal
+from solvers.schedule.funding import Funding, Proposal
+from solvers.schedule.goal import out_of_reach
+from solvers.schedule.optimized import proposals, twins
+from solvers.schedule.optimized.ladder import build_ladder
+from solvers.schedule.regions import Part, Population
+from solvers.types import Record
+
+RUNGS = 80
+
+
+class ExploreTask(Record):
+    instance: Instance
+    slack: float
+    atom: str
+    twins: list[str]
+    action: list[str]
+    sees: dict[str, int]
+    depth: int
+    rounds: int  # of each atom's duty, for runs that go on to be informed
+    last_rounds: int  # for the others
+    grain: float  # rounds that are not worth a segment, or a better policy
+
+    @property
+    def group(self) -> list[str]:
+        return [self.atom, *self.twins]
+
+
+class Purse:
+    def __init__(self, task: ExploreTask) -> None:
+        instance, self.task = task.instance, task
+        self.atom, action = instance.index[task.atom], instance.mask(task.action)
+        self.ladder = build_ladder(instance, task.sees, self.atom, task.slack, RUNGS, action)
+        self.uninformed = Population(instance, task.sees)
+        self.knowing = Population(instance, task.sees | dict.fromkeys(task.group, task.depth))
+        self.signal = count_signal(instance.atoms[self.atom].prior, task.depth)
+        self.sharing = twins.share_out(self.ladder, self.signal, len(task.group))
+
+    def fund(self, rung: int, on_duty: Sequence[Part], rounds: int, weight: float) -> Funding:
+        """Tries better policies while the price, times `weight`, leaves rounds worth saving."""
+        task = self.task
+        (informed,) = self.knowing.inside(self.ladder.region(rung))
+        setting = proposals.Setting(
+            task.instance, task.slack, informed, on_duty, self.knowing.view, self.uninformed.view
+        )
+        best = None
+        for proposal in self._proposals(setting, rung, rounds, weight):
+            best = setting.cheapest(proposal, than=best)
+            if best and best.price * weight <= max(task.grain, best.busy):
+                break
+        if best is None:
+            raise out_of_reach(task.atom)
+        return best
+
+    def _proposals(
+        self, setting: proposals.Setting, rung: int, rounds: int, weight: float
+    ) -> Iterator[Proposal | None]:
+        task, instance, action = self.task, self.task.instance, self.ladder.action
+        deficit, cut = float(self.ladder.deficit[rung]), float(self.sharing.cuts[rung])
+        box = [Limit(atom=task.atom, at_least=max(self.signal.expectation + deficit, cut))]
+        yield self._with_cards(
+            [Card(action=instance.named(action), box=box, terms=[])], rung, rounds
+        )
+        log_price = self.ladder.log_mass[rung] - self.sharing.log_earnings[rung]
+        price = max(deficit, self.ladder.deficit[min(rung + 1, self.ladder.top)]) * math.exp(
+            min(log_price, 600)
+        )
+        needs = {instance.index[name]: rounds for name in task.group}
+        joint = proposals.on_grid(setting, needs, price * rounds * len(needs))
+        yield joint
+        if joint is None or price > proposals.SLOW:
+            unseen = {name: self.uninformed.view[name] for name in task.twins}
+            alone = replace(setting, informed=Part(0.0, {**setting.informed.view, **unseen}))
+            box = [Limit(atom=task.atom, at_least=cut)] if task.twins else []
+            debt = proposals.mean_rates(setting.on_duty)
+            cards = proposals.fitted_cards(alone, self.atom, action, debt, box)
+            yield self._with_cards(cards, rung, rounds)
+            if not task.twins and action.sum() > 1 and price * rounds * weight > 10 * task.grain:
+                yield proposals.over_actions(setting, self.atom, debt, rounds)
+
+    def _with_cards(self, cards: list[Card], rung: int, rounds: int) -> Proposal:
+        task, instance = self.task, self.task.instance
+        cut, length = float(self.sharing.cuts[rung]), int(self.sharing.queue_lengths[rung])
+        action = instance.named(self.ladder.action)
+        duties = [
+            proposals.fixed_duty(twins.swapped(action, task.atom, name), rounds)
+            for name in task.group
+        ]
+        covers = [instance.mask([name]) for name in task.group]
+        return Proposal(twins.for_all(cards, task.group, cut, length), duties, covers)
