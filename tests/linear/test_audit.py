@@ -114,6 +114,18 @@ def test_without_noise_a_spanning_warm_start_reveals_the_truth():
     assert found.lower < 4 * math.sqrt(2) / (3 * math.pi) < found.upper  # a quarter disc's centroid
 
 
+@pytest.mark.parametrize(("noise", "plays"), [(0, 1), (1e-9, 1), (0.01, 10**15)])
+def test_a_posterior_that_is_a_point_needs_no_mixing(noise, plays):
+    fields = {"actions": circle(5), "prior": TRIANGLE, "noise": noise, "round": 2, "tolerance": 0.1}
+    assert audit(**fields, warm_start={"counts": [0, plays, plays, 0, 0]}).verdict == "bic"
+
+
+def test_a_wide_prior_saturates_the_logistic_link():
+    # One reward all but reveals the sign of ℓ.
+    fields = {"actions": [[1], [-1]], "prior": gaussian([0], [[1e6]]), "link": "logistic"}
+    assert gap(audit(**fields, round=2), 0, 1).estimate == pytest.approx(1, abs=0.02)
+
+
 def test_without_noise_one_play_reveals_one_coordinate():
     square = {"kind": "box", "lower": [-1, -1], "upper": [1, 1]}
     start = {"counts": [1, 0, 0, 0]}

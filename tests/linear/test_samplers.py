@@ -5,7 +5,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from solvers.budget import Budget
-from solvers.thompson.linear.chain import Chain, Likelihood
+from solvers.thompson.linear.chain import Chain, Likelihood, Pace
 from solvers.thompson.linear.cones import Walkers, foothold
 from solvers.thompson.linear.model import Rewards
 from solvers.thompson.linear.posteriors import ChainPosterior, GaussianPosterior
@@ -67,7 +67,7 @@ def test_posterior_against_quadrature(rewards, totals):
     law, rng = law_of(DISC), np.random.default_rng(1)
     data = Likelihood(law.scores(VECTORS), counts[:, None], totals[:, None], rewards.log_likelihood)
     chain = Chain(np.eye(2)[:, :, None], law.radius, likelihood=data)
-    points = chain.walk(np.zeros((2, 10_000)), 16, rng, Budget()).T @ law.root.T
+    points = chain.walk(np.zeros((2, 10_000)), Pace(16), rng, Budget()).T @ law.root.T
     assert moments(points) == pytest.approx(moments(grid, weights), abs=0.012)
 
 

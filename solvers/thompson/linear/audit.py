@@ -19,6 +19,7 @@ from solvers.thompson.linear.rounds import Method, Story, believer
 from solvers.thompson.linear.vectors import (
     MAX_VECTORS,
     ROUNDING,
+    Size,
     Vectors,
     check_length,
     check_width,
@@ -61,7 +62,7 @@ class LinearAuditRequest(LinearModel):
     earlier_actions: Annotated[list[Vectors], Field(min_length=1, max_length=MAX_ROUND)] | None = (
         Field(None, description="The action sets of rounds 1, 2, ..., repeated in turn.")
     )
-    slack: Annotated[float, Field(ge=0, le=1e9)] = 0.0
+    slack: Size = 0.0
     tolerance: Annotated[float, Field(gt=0, le=1e9)] | None = Field(
         None, description="Half the width of the widest interval. By default 0.01 or less."
     )

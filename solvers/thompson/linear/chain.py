@@ -19,7 +19,11 @@ from solvers.thompson.linear.vectors import dot
 from solvers.types import Floats, Ints
 
 WINDOW = 8.0  # in lengths of a direction, each of which is about one standard deviation
-LAGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
+ATTEMPTS = (  # windows and their lags; the wide one is for directions that prove too short
+    (WINDOW, (1, 2, 3, 4, 6)),
+    (1e5 * WINDOW, (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)),
+)
+SETTLED = 1e-7  # a run with shorter directions has nowhere to go
 FORGOTTEN = 0.9  # a lag is long enough when it moves this share of what three of them move
 TINY = 1e-200
 MOST_SHRINKS = 200  # by then the window is narrower than rounding, and the point stays
@@ -32,6 +36,12 @@ class OutOfTime(Exception):
 def check_time(budget: Budget) -> None:
     if budget.expired:
         raise OutOfTime
+
+
+@dataclass(frozen=True, slots=True)
+class Pace:
+    sweeps: int = 1
+    window: float = WINDOW
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,31 +96,29 @@ class Chain:
         rows = 4 + len(self.likelihood.scores) if self.likelihood else 0
         return size * (35 + 3 * size + (3 + size / 20) * walls + 25 * rows)
 
-    def walk(self, points: Floats, sweeps: int, rng: np.random.Generator, budget: Budget) -> Floats:
-        for _ in range(sweeps):
+    def walk(self, points: Floats, pace: Pace, rng: np.random.Generator, budget: Budget) -> Floats:
+        for _ in range(pace.sweeps):
             check_time(budget)
-            points = self._sweep(points.copy(), rng)
+            points = self._sweep(points.copy(), pace.window, rng)
         return points
 
-    def mix(self, points: Floats, rng: np.random.Generator, budget: Budget) -> tuple[Floats, int]:
-        """Walk until the start is forgotten. Returns the points and the sweeps that this takes.
+    def mix(self, points: Floats, rng: np.random.Generator, budget: Budget) -> tuple[Floats, Pace]:
+        """Walk until the start is forgotten. Returns the points and the pace that does this.
 
-        That is four times the lag at which the measured correlation has fallen to 0.1.
+        Its sweeps are four times the lag at which the measured correlation has fallen to 0.1.
         """
-        scale = np.sqrt((self.directions**2).sum(axis=(0, 1))) + 1e-9
-        trail = [points]
-
-        def jump(lag: int) -> float:
-            pairs = list(zip(trail, trail[lag:], strict=False))
-            return sum(float((((a - b) / scale) ** 2).sum()) for a, b in pairs) / len(pairs)
-
-        for lag in LAGS:
-            while len(trail) <= 4 * lag:
-                trail.append(self.walk(trail[-1], 1, rng, budget))
-            if jump(lag) >= FORGOTTEN * jump(3 * lag):
-                return trail[-1], 4 * lag
+        lengths = np.sqrt((self.directions**2).sum(axis=(0, 1)))
+        scale = np.where(lengths < SETTLED, np.inf, lengths)
+        for window, lags in ATTEMPTS:
+            trail = [points / scale]
+            for lag in lags:
+                while len(trail) <= 4 * lag:
+                    points = self.walk(points, Pace(1, window), rng, budget)
+                    trail.append(points / scale)
+                if _jump(trail, lag) >= FORGOTTEN * _jump(trail, 3 * lag):
+                    return points, Pace(4 * lag, window)
         problem = f"The sampler does not mix within {len(trail) - 1} sweeps."
-        raise InputError("prior", problem, "Use fewer dimensions or a rounder prior.")
+        raise InputError("prior", problem, "Use fewer dimensions, or a narrower or rounder prior.")
 
     @cached_property
     def _pulls(self) -> Floats:
@@ -123,9 +131,9 @@ class Chain:
         assert self.cone is not None
         return np.subtract(values[self.cone[1], np.arange(values.shape[1])], values, out=values)
 
-    def _sweep(self, points: Floats, rng: np.random.Generator) -> Floats:
+    def _sweep(self, points: Floats, window: float, rng: np.random.Generator) -> Floats:
         for k, direction in enumerate(self.directions):
-            low, high = self._chord(points, k, rng)
+            low, high = self._chord(points, k, window, rng)
             if self.likelihood:
                 step = _shrink(self.likelihood, points, direction, low, high, rng)
             else:
@@ -133,10 +141,12 @@ class Chain:
             points += step * direction
         return points
 
-    def _chord(self, points: Floats, k: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    def _chord(
+        self, points: Floats, k: int, window: float, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
         direction, runs = self.directions[k], points.shape[1]
-        high = rng.uniform(0, WINDOW, runs)
-        cuts: list[tuple[Floats, Floats]] = [(high - WINDOW, high)]
+        high = rng.uniform(0, window, runs)
+        cuts: list[tuple[Floats, Floats]] = [(high - window, high)]
         if self.radius < math.inf:
             room = self.radius**2 - dot(points, points)
             cuts.append(_under(dot(direction, direction), dot(points, direction), room))
@@ -151,6 +161,11 @@ class Chain:
             cuts.append(_under(dot(self._pulls[k], direction), slope, room))
         lows, highs = zip(*cuts, strict=True)
         return np.maximum.reduce(lows), np.minimum.reduce(highs)
+
+
+def _jump(trail: list[Floats], lag: int) -> float:
+    """The mean squared distance between points that are `lag` sweeps apart."""
+    return float(np.mean([((a - b) ** 2).sum() for a, b in zip(trail, trail[lag:], strict=False)]))
 
 
 def _under(curvature: Floats, slope: Floats, room: Floats) -> tuple[Floats, Floats]:

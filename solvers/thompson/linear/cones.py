@@ -12,7 +12,7 @@ import numpy as np
 
 from solvers.budget import Budget
 from solvers.thompson.linear import polytopes
-from solvers.thompson.linear.chain import Chain, Scores, check_time, fitted_directions
+from solvers.thompson.linear.chain import Chain, Pace, Scores, check_time, fitted_directions
 from solvers.thompson.linear.laws import Law, log_ball_volume
 from solvers.thompson.linear.vectors import norms
 from solvers.types import Floats, Ints
@@ -39,6 +39,16 @@ class Foothold:
 
     centre: Floats
     radius: float
+    walls: Scores  # of the cone and the support
+
+    def start(self, law: Law) -> tuple[Floats, Floats]:
+        """A point and directions for chains: the centre and axes of a Dikin ellipsoid."""
+        if law.walls:
+            centre, columns = polytopes.dikin_ellipsoid(self.walls, self.centre, 0.1)
+            return centre, columns.T
+        rates = self.walls.slopes / np.maximum(self.walls.at(self.centre[:, None]), FLAT)
+        _, sizes, axes = np.linalg.svd(np.vstack([rates, np.eye(len(self.centre))]), False)
+        return self.centre, axes / sizes[:, None]
 
     def log_mass(self, law: Law) -> float:
         farthest = float(norms(self.centre)) + self.radius
@@ -98,17 +108,17 @@ class Walkers:
         self.actions = np.array(list(footholds))
         self._each = max(FEWEST_CHAINS, 8192 // (len(footholds) * law.size))
         self._owners = self.actions.repeat(self._each)
-        self._state: tuple[Chain, Floats, int] | None = None
+        self._state: tuple[Chain, Floats, Pace] | None = None
         self.spent = 0.0
 
     def draw(self, runs: int, effort: float) -> tuple[Floats, Ints]:
         if self._state is None:
-            chain, points, sweeps = self._settle()
+            chain, points, pace = self._settle()
         else:
-            chain, points, sweeps = self._state
-            points = chain.walk(points, sweeps, self._rng, self._budget)
-        self._state = chain, points, sweeps
-        self.spent += sweeps * chain.cost * len(self._owners)
+            chain, points, pace = self._state
+            points = chain.walk(points, pace, self._rng, self._budget)
+        self._state = chain, points, pace
+        self.spent += pace.sweeps * chain.cost * len(self._owners)
         return points, self._owners
 
     def _chain(self, directions: Floats) -> Chain:
@@ -116,14 +126,15 @@ class Walkers:
         chain = self._law.chain(np.moveaxis(directions, 0, -1).repeat(self._each, axis=-1))
         return replace(chain, cone=(self._scores, self._owners))
 
-    def _settle(self) -> tuple[Chain, Floats, int]:
+    def _settle(self) -> tuple[Chain, Floats, Pace]:
         size, cones = self._law.size, len(self.actions)
-        points = np.stack([ball.centre for ball in self._footholds], 1).repeat(self._each, axis=1)
-        chain = self._chain(np.broadcast_to(np.eye(size), (cones, size, size)))
+        centres, axes = zip(*(ball.start(self._law) for ball in self._footholds), strict=True)
+        points = np.stack(centres, axis=1).repeat(self._each, axis=1)
+        chain = self._chain(np.stack(axes))
         for _ in range(3):
             trail = []
             for _ in range(4 + size // 5):
-                points = chain.walk(points, 1, self._rng, self._budget)
+                points = chain.walk(points, Pace(), self._rng, self._budget)
                 trail.append(points.reshape(size, cones, -1).swapaxes(0, 1))
                 self.spent += chain.cost * len(self._owners)
             chain = self._chain(fitted_directions(np.concatenate(trail, axis=-1)))
@@ -138,8 +149,8 @@ def foothold(law: Law, scores: Scores, action: int) -> Foothold | None:
     walls = Scores((scores.base[action] - scores.base[rivals]) / lengths, slopes / lengths)
     if law.walls:
         base = np.vstack([walls.base, law.walls.base])
-        slopes = np.vstack([walls.slopes, law.walls.slopes])
-        ball = Foothold(*polytopes.largest_ball(Scores(base, slopes)))
+        walls = Scores(base, np.vstack([walls.slopes, law.walls.slopes]))
+        ball = Foothold(*polytopes.largest_ball(walls), walls)
         return ball if ball.radius > FLAT else None
     return _round_foothold(law, walls)
 
@@ -158,7 +169,9 @@ def _round_foothold(law: Law, walls: Scores) -> Foothold | None:
     nearest = walls.slopes.T @ nnls(walls.slopes.T, tip, maxiter=50 * len(walls))[0]
     centres = nearest[:, None] + np.outer(axis / norms(axis), np.geomspace(FLAT, 2 * size, 120))
     radii = np.minimum(walls.at(centres).min(axis=0), law.radius - norms(centres.T))
-    balls = [Foothold(c, float(r)) for c, r in zip(centres.T, radii, strict=True) if r > FLAT]
+    balls = [
+        Foothold(c, float(r), walls) for c, r in zip(centres.T, radii, strict=True) if r > FLAT
+    ]
     return max(balls, key=lambda ball: ball.log_mass(law), default=None)
 
 

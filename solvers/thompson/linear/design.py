@@ -11,7 +11,7 @@ from pydantic import Field
 
 from solvers.budget import Budget
 from solvers.errors import InputError
-from solvers.thompson.linear.relaxation import gram, least_eigenvalue, priced, relax
+from solvers.thompson.linear.relaxation import gram, least_eigenvalue, priced, relax, solved_quietly
 from solvers.thompson.linear.vectors import norms
 from solvers.types import Floats, Ints, Record
 
@@ -142,27 +142,16 @@ def _exact(
     actions: Floats, costs: Floats, gamma: float, best: Ints, budget: Budget
 ) -> tuple[Ints, float]:
     """The best design found and a lower bound. The variables are changes to `best`."""
-    from scipy.optimize import Bounds, LinearConstraint, milp
-
-    start, unit = gram(actions, best), float(costs.max())
-    cuts, bound = np.linalg.eigh(start)[1], 0.0
+    cuts, bound, unit = np.linalg.eigh(gram(actions, best))[1], 0.0, float(costs.max())
     for _ in range(CUT_ROUNDS):
-        if budget.expired:
+        rows = np.minimum((actions @ cuts).T ** 2, gamma)  # a play can do no more than meet a cut
+        scale = rows.max(axis=1)
+        needs = (gamma - rows @ best) / scale
+        if not (
+            solved := _integer_program(costs / unit, rows / scale[:, None], needs, best, budget)
+        ):
             break
-        rows = (actions @ cuts).T ** 2
-        scale = np.minimum(rows.max(axis=1), gamma)
-        rows = np.minimum(rows, gamma) / scale[:, None]  # one play can meet a cut at most once
-        result = milp(
-            costs / unit,
-            integrality=np.ones(len(costs), dtype=np.int64),
-            bounds=Bounds(-best.astype(np.float64), np.inf),
-            constraints=LinearConstraint(rows, gamma / scale - rows @ best, np.inf),
-            options={"node_limit": NODES, "time_limit": budget.remaining, "mip_rel_gap": 0},
-        )
-        if result.x is None or result.mip_dual_bound is None:
-            break
-        counts = best + result.x.round().astype(np.int64)
-        bound = max(bound, float(costs @ best) + unit * result.mip_dual_bound)
+        counts, bound = best + solved[0], max(bound, float(costs @ best) + unit * solved[1])
         if _reaches(actions, counts, gamma):
             return min(best, counts, key=lambda design: float(costs @ design)), bound
         if bound >= costs @ best * (1 - 1e-9):
@@ -170,3 +159,22 @@ def _exact(
         sizes, axes = np.linalg.eigh(gram(actions, counts))
         cuts = np.hstack([cuts, axes[:, sizes < gamma]])
     return best, bound
+
+
+def _integer_program(
+    costs: Floats, rows: Floats, needs: Floats, best: Ints, budget: Budget
+) -> tuple[Ints, float] | None:
+    """Whole x >= −best with rows @ x >= needs, and a lower bound on costs · x."""
+    import cvxpy as cp
+
+    if budget.expired:
+        return None
+    changes = cp.Variable(len(costs), integer=True)
+    problem = cp.Problem(cp.Minimize(costs @ changes), [rows @ changes >= needs, changes >= -best])
+    options = {"mip_max_nodes": NODES, "mip_rel_gap": 0.0, "time_limit": budget.remaining}
+    if not solved_quietly(problem, {"solver": "HIGHS", **options}) or changes.value is None:
+        return None
+    if not np.abs(changes.value).max() < MAX_PLAYS:  # free actions can run away
+        return None
+    found = np.maximum(changes.value.round().astype(np.int64), -best)
+    return found, float(problem.solver_stats.extra_stats.mip_dual_bound)

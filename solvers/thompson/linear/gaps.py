@@ -72,6 +72,10 @@ class GapSampler:
 
 
 def distinct(actions: Floats) -> tuple[Ints, Ints]:
-    """The first index of each different action, and for every action its place among those."""
-    _, first, places = np.unique(actions + 0.0, axis=0, return_index=True, return_inverse=True)
+    """The first index of each different action, and for every action its place among those.
+
+    Actions that differ only by rounding error count as one.
+    """
+    keys = (actions / (np.abs(actions).max() or 1)).round(13) + 0.0
+    _, first, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     return first, places.ravel()

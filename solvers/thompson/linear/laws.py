@@ -11,7 +11,7 @@ import numpy as np
 
 from solvers.budget import Budget
 from solvers.thompson.linear import polytopes
-from solvers.thompson.linear.chain import Chain, Scores, fitted_directions
+from solvers.thompson.linear.chain import Chain, Pace, Scores, fitted_directions
 from solvers.thompson.linear.vectors import norms
 from solvers.types import Floats
 
@@ -160,13 +160,13 @@ class Polytope(Law):
         self._stand(walls)
         self.symmetric = _mirrored(self.walls.slopes / self.walls.base)
         for _ in range(3):
-            points = self._chain.walk(points, 8, rng, budget)
+            points = self._chain.walk(points, Pace(8), rng, budget)
             middle = points.mean(axis=1) * (not self.symmetric)
             stretch = fitted_directions(points).T
             self.centre, self.root = self.centre + self.root @ middle, self.root @ stretch
             points = np.linalg.solve(stretch, points - middle[:, None])
             self._stand(walls)
-        self._points, self._sweeps = self._chain.mix(points, rng, budget)
+        self._points, self._pace = self._chain.mix(points, rng, budget)
 
     def _stand(self, walls: Scores) -> None:
         self.walls = Scores(walls.at(self.centre[:, None]), walls.slopes @ self.root)
@@ -175,7 +175,7 @@ class Polytope(Law):
     def draw(self, runs: int, rng: np.random.Generator, budget: Budget) -> Floats:
         starts = self._points.take(rng.integers(POPULATION, size=runs), axis=1)
         blocks = np.array_split(starts, 1 + runs * len(self.walls) // 200_000, axis=1)
-        return np.hstack([self._chain.walk(block, self._sweeps, rng, budget) for block in blocks])
+        return np.hstack([self._chain.walk(block, self._pace, rng, budget) for block in blocks])
 
     def extents(self, slopes: Floats, tail: float = 0.0) -> Floats:
         return polytopes.extents(self.walls, slopes)
@@ -199,7 +199,7 @@ class Polytope(Law):
 
     @property
     def cost(self) -> float:
-        return self._sweeps * self._chain.cost
+        return self._pace.sweeps * self._chain.cost
 
 
 def _mirrored(rows: Floats) -> bool:

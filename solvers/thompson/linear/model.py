@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from solvers.errors import InputError
 from solvers.thompson.linear.laws import Law
 from solvers.thompson.linear.priors import VectorPrior
-from solvers.thompson.linear.vectors import ROUNDING, Vectors, check_width
+from solvers.thompson.linear.vectors import ROUNDING, Size, Vectors, check_width
 from solvers.types import Floats, Record, Seed
 
 Seconds = Annotated[float, Field(gt=0, le=3600)]
@@ -64,7 +64,7 @@ class LinearModel(Record):
 
     actions: Vectors
     prior: VectorPrior
-    noise: Annotated[float, Field(ge=0, le=1e9)] | None = Field(
+    noise: Size | None = Field(
         None, description="Standard deviation of Gaussian rewards. Binary rewards do not use it."
     )
     link: Literal["identity", "logistic"] = "identity"

@@ -162,7 +162,7 @@ def _logistic_gammas(pairs: _Pairs, law: Law, rewards: Rewards) -> Floats:
     """
     tail = 0.0
     if isinstance(law, Normal):
-        tail = NEGLECTED / 4 * float((pairs.gaps * np.exp(pairs.log_chances)).min())
+        tail = NEGLECTED / 4 * float(np.exp(np.log(pairs.gaps) + pairs.log_chances).min())
         pairs = _Pairs(pairs.actions, pairs.gaps * (1 - NEGLECTED), pairs.log_chances - NEGLECTED)
     reach = float(law.largest_scores(pairs.actions, tail / len(pairs.actions)).max())
     slope = least_slope(reach)

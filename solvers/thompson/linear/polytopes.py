@@ -46,10 +46,7 @@ def extents(walls: Scores, directions: Floats) -> Floats:
 
 
 def rounding(walls: Scores) -> tuple[Floats, Floats]:
-    """The centre and axes (columns) of an inscribed ellipsoid that has the polytope's shape.
-
-    It is the Dikin ellipsoid at the analytic centre.
-    """
+    """The centre and axes (columns) of an inscribed ellipsoid that has the polytope's shape."""
     axes = np.eye(walls.slopes.shape[1])
     unit = float(np.abs(walls.base[:, 0] / norms(walls.slopes)).max()) or 1.0
     scaled = Scores(walls.base / unit, walls.slopes)
@@ -62,12 +59,16 @@ def rounding(walls: Scores) -> tuple[Floats, Floats]:
     except LinearProgramError as error:
         problem = "The polytope is unbounded."
         raise InputError("prior.normals", problem, "Add inequalities that close it.") from error
-    centre = unit * centre
+    return dikin_ellipsoid(walls, unit * centre, 1e-12)
+
+
+def dikin_ellipsoid(walls: Scores, centre: Floats, tolerance: float) -> tuple[Floats, Floats]:
+    """At the analytic centre, which damped Newton steps reach from any point inside."""
     for _ in range(NEWTON_STEPS):
         rates = walls.slopes / walls.at(centre[:, None])
         left, sizes, right = np.linalg.svd(rates, full_matrices=False)
         axes, step = right.T / sizes, left.sum(axis=0)
-        if norms(step) < 1e-12:
+        if norms(step) < tolerance:
             break
         centre = centre + axes @ step / (1 + norms(step))
     return centre, axes

@@ -85,8 +85,9 @@ class ChainPosterior:
 
     def start(self, axes: Floats, counts: Floats) -> None:
         """Play each row a fixed number of times. The axes have the same Gram matrix."""
+        longest = (self._spread.noise or np.inf) / NOISELESS  # more would only lose digits
         for slopes in axes:
-            self._observe(slopes[:, None])
+            self._observe(slopes[:, None] * min(1, longest / float(np.linalg.norm(slopes))))
         if len(self._counts):
             self._counts = counts[:, None]
             scores = self._played.at(self._truths)

@@ -7,6 +7,7 @@ Any Z ⪰ 0 with a_iᵀ Z a_i <= cost_i proves that every such design costs at l
 
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,9 @@ def least_eigenvalue(actions: Floats, plays: np.ndarray) -> float:
 def priced(costs: Floats) -> Floats:
     """Positive costs of size about 1, which rank designs as the true ones do."""
     paid = costs[costs > 0] if costs.any() else np.ones(1)
-    return np.asarray(np.maximum(costs, NEARLY_FREE * paid.min()) / np.median(paid))
+    return np.asarray(
+        np.maximum(costs, max(NEARLY_FREE * paid.min(), 1e-12 * paid.max())) / np.median(paid)
+    )
 
 
 def relax(actions: Floats, costs: Floats, budget: Budget) -> Relaxation:
@@ -63,7 +66,7 @@ def dual_bound(actions: Floats, costs: Floats, dual: Floats) -> float:
 
 
 def _rough(actions: Floats, prices: Floats) -> tuple[Floats, Floats]:
-    """A design and a dual by multiplicative steps that lower trace Gram^(−power), for rising powers.
+    """A design and a dual, by multiplicative steps that lower trace Gram^(−p) for rising p.
 
     They scale the program, and stand in if the solver fails.
     """
@@ -101,12 +104,19 @@ def _solve(
     options = {"solver": "SCS", "eps": 1e-4, "max_iters": 1500, "time_limit_secs": seconds}
     if size <= INTERIOR_POINT_SIZE:
         options = {"solver": "CLARABEL", "time_limit": seconds}
+    if not solved_quietly(problem, options) or weights.value is None or enough.dual_value is None:
+        return None
+    return weights.value / lengths, whiten @ np.atleast_2d(enough.dual_value) @ whiten.T
+
+
+def solved_quietly(problem: Any, options: dict[str, Any]) -> bool:
+    """Solve a cvxpy problem without its warnings about accuracy, which the caller measures."""
+    import cvxpy as cp
+
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about accuracy, which the caller measures
+        warnings.simplefilter("ignore")
         try:
             problem.solve(**options)
         except cp.SolverError:
-            return None
-    if weights.value is None or enough.dual_value is None:
-        return None
-    return weights.value / lengths, whiten @ np.atleast_2d(enough.dual_value) @ whiten.T
+            return False
+    return True

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from solvers.budget import Budget
-from solvers.thompson.linear.chain import Chain, Scores, check_time
+from solvers.thompson.linear.chain import Chain, Pace, Scores, check_time
 from solvers.thompson.linear.laws import Law, Normal
 from solvers.thompson.linear.model import Rewards
 from solvers.thompson.linear.posteriors import ChainPosterior, GaussianPosterior, Spread
@@ -96,7 +96,7 @@ class ChainRounds:
 
     def __init__(self, story: Story, rng: np.random.Generator, budget: Budget) -> None:
         self._story, self._rng, self._budget = story, rng, budget
-        self._sweeps: dict[int, int] = {}
+        self._paces: dict[int, Pace] = {}
         law, rewards = story.law, story.rewards
         rows = len(story.played) if rewards.binary or rewards.logistic else 0
         self.batch = story.batch(max(law.size**2, 4 * rows, 2 * len(law.walls or ()), 32))
@@ -117,17 +117,17 @@ class ChainRounds:
         points = self._draw(chain, truths, story.round)
         total = story.rewards.mean(scores.at(points))
         for _ in range(AVERAGED - 1):
-            points = chain.walk(points, 1, self._rng, self._budget)
+            points = chain.walk(points, Pace(), self._rng, self._budget)
             total += story.rewards.mean(scores.at(points))
             self.cost += chain.cost + 4 * len(scores)
         return total / AVERAGED
 
     def _draw(self, chain: Chain, truths: Floats, round: int) -> Floats:
-        if round in self._sweeps:
-            points = chain.walk(truths, self._sweeps[round], self._rng, self._budget)
+        if round in self._paces:
+            points = chain.walk(truths, self._paces[round], self._rng, self._budget)
         else:
-            points, self._sweeps[round] = chain.mix(truths, self._rng, self._budget)
-        self.cost += self._sweeps[round] * chain.cost
+            points, self._paces[round] = chain.mix(truths, self._rng, self._budget)
+        self.cost += self._paces[round].sweeps * chain.cost
         return points
 
 

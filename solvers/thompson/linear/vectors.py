@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from solvers.errors import InputError
 from solvers.types import Floats
@@ -12,8 +12,15 @@ from solvers.types import Floats
 MAX_DIMENSION = 100
 MAX_VECTORS = 1000
 ROUNDING = 1e-9  # relative error that typed or computed input may carry
+NOTHING = 1e-30  # smaller numbers count as 0, so that their squares and inverses stay in range
 
-Number = Annotated[float, Field(ge=-1e12, le=1e12)]
+
+def _flush(number: float) -> float:
+    return number if abs(number) >= NOTHING else 0.0
+
+
+Number = Annotated[float, Field(ge=-1e12, le=1e12), AfterValidator(_flush)]
+Size = Annotated[float, Field(ge=0, le=1e12), AfterValidator(_flush)]
 Vector = Annotated[list[Number], Field(min_length=1, max_length=MAX_DIMENSION)]
 Vectors = Annotated[list[Vector], Field(min_length=1, max_length=MAX_VECTORS)]
 

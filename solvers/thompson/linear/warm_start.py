@@ -18,10 +18,10 @@ from solvers.thompson.linear.design import (
 from solvers.thompson.linear.model import LinearModel, Seconds
 from solvers.thompson.linear.own_gaps import OwnGamma, own_gamma
 from solvers.thompson.linear.theorem import TheoremGamma, regularity, separation, theorem_gamma
-from solvers.thompson.linear.vectors import MAX_VECTORS, check_length
+from solvers.thompson.linear.vectors import MAX_VECTORS, Size, check_length
 from solvers.types import Floats, Record
 
-Costs = Annotated[list[Annotated[float, Field(ge=0, le=1e12)]], Field(max_length=MAX_VECTORS)]
+Costs = Annotated[list[Size], Field(max_length=MAX_VECTORS)]
 
 
 class WarmStartRequest(LinearModel):
