@@ -1,6 +1,7 @@
 """Solves a game: picks the methods, and keeps the best certified policy and reply."""
 
 import math
+from functools import cache
 
 from solvers.budget import Budget
 from solvers.errors import InputError
@@ -13,7 +14,7 @@ from solvers.game.game import Game
 from solvers.game.listing import limits
 from solvers.game.policy import Policy, SeenAtom
 from solvers.game.records import GameMethod, GameRequest, GameResult
-from solvers.model.actions import TopK, positions
+from solvers.model.actions import positions
 from solvers.model.instance import Atom, Instance
 from solvers.model.priors import BetaPrior
 
@@ -22,9 +23,11 @@ BEYOND_SCORECARDS = 3e-3  # a gap that scorecards seldom improve on when several
 
 
 def solve_game(request: GameRequest, budget: Budget) -> GameResult:
-    budget = budget.within(request.time_limit)
     game, tolerance = game_of(request), request.tolerance
     methods = _methods(game, request)
+    if methods[0] == "partition":
+        warm_up()
+    budget = budget.within(request.time_limit)
     floors: dict[GameMethod, Floor] = {}
     ceilings: list[Ceiling] = []
     for done, method in enumerate(methods):
@@ -67,14 +70,11 @@ def _methods(game: Game, request: GameRequest) -> list[GameMethod]:
         raise InputError("method", problem, 'Leave `method` at "auto".')
     if request.method != "auto":
         return [request.method]
-    if not limits.possible(game):
+    if not limits.promising(game, request.time_limit):
         return ["scorecards"]
-    exact = limits.exact_lines(game)
-    if exact <= limits.quick_lines(game, request.tolerance):
-        return ["partition"]
-    if math.isinf(exact) and not limits.promising(game):
-        return ["scorecards"]
-    if len(game.contenders) == 1 and (request.tolerance >= 1e-4 or math.isinf(exact)):
+    exact, tolerance = limits.exact_lines(game), request.tolerance
+    listed = exact <= limits.quick_lines(game, tolerance) or (tolerance < 1e-4 and exact < math.inf)
+    if len(game.contenders) == 1 and not listed:
         return ["scorecards", "partition"]
     return ["partition", "scorecards"]
 
@@ -118,9 +118,9 @@ def _result(
     )
 
 
+@cache
 def warm_up() -> None:
-    """Loads the compiled kernels, or compiles them after an install, so that no request waits."""
+    """Loads the compiled loops, or compiles them after an install. No time limit pays for that."""
     prior = BetaPrior(kind="beta", alpha=1, beta=1)
-    atoms = [Atom(name=name, prior=prior) for name in "abcd"]
-    instance = Instance(atoms=atoms, actions=TopK(kind="top_k", k=2))
-    solve_game(GameRequest(instance=instance, atom="d", samples=2, time_limit=600), Budget())
+    instance = Instance(atoms=[Atom(name=name, prior=prior) for name in "abc"])
+    _by_listing(Game(instance, 2, dict.fromkeys("abc", 2)), 1e-3, Budget())

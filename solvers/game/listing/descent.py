@@ -15,9 +15,13 @@ ACTION, SLOT, BASE = range(3)
 
 
 @compiled
-def descend(hessian: Floats, slope: Floats, rivals: Floats, support: Ints, weights: Floats) -> None:
-    """Lowers slope · Δ + Δ · hessian · Δ / 2, where Δ is the change in the mixtures of `rivals`.
+def descend(
+    hessian: Floats, damping: Floats, slope: Floats, rivals: Floats, support: Ints, weights: Floats
+) -> None:
+    """Lowers slope · Δ + Δ · H · Δ / 2, where Δ is the change in the mixtures of `rivals`.
 
+    `hessian` (W, W, D, D) holds H's symmetric blocks for each pair of actions, the lower index
+    first, and `damping` (W, D, D) is added to those on the diagonal.
     Each cycle lets in one rival for each action, and minimises over those that are in. `slope`,
     `support` and `weights` are updated. A slot with weight at the start keeps its rival.
     """
@@ -36,8 +40,8 @@ def descend(hessian: Floats, slope: Floats, rivals: Floats, support: Ints, weigh
             to, base = support[action, moves[SLOT, p]], support[action, moves[BASE, p]]
             for i in range(features):
                 edges[p, i] = edge = rivals[to, i] - rivals[base, i]
-                for m in range(len(slope) if edge != 0 else 0):
-                    pushed[p, m] += edge * hessian[action * features + i, m]
+                if edge != 0:
+                    _push(hessian, damping, action, i, edge, pushed[p])
         factor, pull = np.empty((count, count)), np.zeros(count)
         for p in range(count):
             for i in range(features):
@@ -52,6 +56,18 @@ def descend(hessian: Floats, slope: Floats, rivals: Floats, support: Ints, weigh
         for p in range(count):
             for m in range(len(slope)):
                 slope[m] += moved[p] * pushed[p, m]
+
+
+@compiled
+def _push(hessian: Floats, damping: Floats, action: int, i: int, edge: float, row: Floats) -> None:
+    """Adds `edge` times the row of H for this action's feature i."""
+    features = damping.shape[1]
+    for other in range(len(hessian)):
+        low, high = np.uint64(min(action, other)), np.uint64(max(action, other))
+        for m in range(features):
+            row[np.uint64(other * features + m)] += edge * hessian[low, high, i, m]
+    for m in range(features):
+        row[action * features + m] += edge * damping[action, i, m]
 
 
 @compiled

@@ -11,6 +11,8 @@ LEAST_NODES = 3  # of a binned atom
 USEFUL_NODES = 5
 MAX_FEATURES = 40_000_000  # lines times varying atoms: 320 MB
 MAX_STATES = 400_000_000  # without bins
+MOST_UNKNOWNS = 1300  # in one Newton step: further actions wait for a later one
+SCORES_PER_SECOND = 4e7  # that a solve gets through, at a dozen sweeps for each
 QUICK_LINES = 40_000
 
 
@@ -27,8 +29,15 @@ def least_lines(game: Game) -> float:
     return _lines(game, LEAST_NODES)
 
 
-def most_lines(game: Game) -> float:
-    return min(MAX_FEATURES / (len(game.varying) + 4), MAX_SCORES / len(game.contenders))
+def _line_cost(game: Game) -> float:
+    """In scores. Actions that tie add a term to the Hessian for each pair of unknowns."""
+    actions = len(game.contenders)
+    return 10 + actions + min(actions * (len(game.varying) + 1), MOST_UNKNOWNS) ** 2 / 150
+
+
+def most_lines(game: Game, seconds: float = math.inf) -> float:
+    scores = min(MAX_SCORES, SCORES_PER_SECOND * max(seconds, 0.05))
+    return min(MAX_FEATURES / (len(game.varying) + 4), scores / _line_cost(game))
 
 
 def possible(game: Game) -> bool:
@@ -39,9 +48,9 @@ def possible(game: Game) -> bool:
     return lines <= MAX_FEATURES and lines <= most_lines(game)
 
 
-def promising(game: Game) -> bool:
-    """Whether bins that are fine enough to be useful fit."""
-    return _lines(game, USEFUL_NODES) <= most_lines(game)
+def promising(game: Game, seconds: float) -> bool:
+    """Whether there is time for bins that are fine enough to be useful."""
+    return possible(game) and _lines(game, USEFUL_NODES) <= most_lines(game, seconds)
 
 
 def exact_lines(game: Game) -> float:
@@ -54,4 +63,5 @@ def exact_lines(game: Game) -> float:
 
 def quick_lines(game: Game, tolerance: float) -> float:
     """Up to this many lines, listing them all is the first choice."""
-    return QUICK_LINES * (5 if tolerance < 1e-4 else 1) / max(_outcomes(game, game.atom) / 64, 1)
+    lines = QUICK_LINES * (5 if tolerance < 1e-4 else 1)
+    return lines / max(_outcomes(game, game.atom) / 64, 1)

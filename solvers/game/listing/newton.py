@@ -18,13 +18,14 @@ import numpy as np
 from solvers.budget import Budget
 from solvers.game import product
 from solvers.game.listing.descent import descend
+from solvers.game.listing.limits import MOST_UNKNOWNS
 from solvers.game.listing.sweep import sweep
 from solvers.game.rules.partition import Law
 from solvers.types import Floats, Ints, Mask
 
-NARROWING = 0.25  # of the width, from one stage to the next
-MOST_UNKNOWNS = 1000  # in one step: further actions wait for a later one
-PATIENCE = 60  # steps without progress
+NARROWING = 0.35  # of the width, from one stage to the next
+INERTIA = 0.3  # rare actions are damped as if they had this share of the average mass
+PATIENCE = 100  # steps without progress
 LEAST_WIDTH = 1e-14  # relative to the scores' terms: rounding rules below it
 UNDERFLOW = 1e-300
 
@@ -120,19 +121,20 @@ class States:
 
     def step(self, point: Point, damping: float, widening: float = 0.0) -> Mixtures:
         """The minimum of the quadratic model, for a width that is greater by `widening`."""
-        working, scale = point.working, point.masses.sum()
-        count, features = len(working), point.leads.shape[1]
+        scale, features = point.masses.sum(), point.leads.shape[1]
+        live = np.flatnonzero(point.masses[point.working] > 1e-100 * scale)
+        working, count = point.working[live], len(live)
         moments = point.moments[working] / scale
-        masses = moments[:, -1, None, None] + 1e-12
-        curvature = moments[:, :, None] * moments[:, None, :] / masses + masses * self.covariance
-        blocks = point.hessian.reshape(count, count, features, features) / scale
-        diagonal = np.arange(count)
-        blocks[diagonal, diagonal] = (blocks[diagonal, diagonal] + damping * curvature) / 2
-        hessian = (blocks + blocks.swapaxes(0, 1)).swapaxes(1, 2).reshape(count * features, -1)
+        masses = moments[:, -1, None, None]
+        means = moments / masses[:, 0]
+        squares = means[:, :, None] * means[:, None, :] + self.covariance
+        curvature = squares * (masses + INERTIA / max(count, 1))
+        blocks = point.hessian if count == len(point.working) else point.hessian[np.ix_(live, live)]
+        hessian = blocks.reshape(count, count, features, features) / scale
         slope = -(moments + widening / scale * point.drift[working]).ravel()
         rivals, weights = point.reply.rivals.copy(), point.reply.weights.copy()
         chosen, shares = rivals[working], weights[working]
-        descend(np.ascontiguousarray(hessian), slope, self.rivals, chosen, shares)
+        descend(hessian, damping * curvature, slope, self.rivals, chosen, shares)
         rivals[working], weights[working] = chosen, shares / shares.sum(axis=1, keepdims=True)
         return Mixtures(rivals, weights)
 
@@ -140,8 +142,8 @@ class States:
 class Search:
     """Follows the smoothed minimum as the width shrinks, and keeps the best of each bound."""
 
-    def __init__(self, states: States, reply: Mixtures) -> None:
-        self.states = states
+    def __init__(self, states: States, reply: Mixtures, budget: Budget) -> None:
+        self.states, self.budget = states, budget
         count, features = states.actions.shape
         self.room = MOST_UNKNOWNS // features
         self.working = np.arange(count if count <= self.room else 0)
@@ -154,13 +156,13 @@ class Search:
     def gap(self) -> float:
         return 1 - self.planner.lower / self.agent.upper if self.agent.upper > UNDERFLOW else 0.0
 
-    def run(self, tolerance: float, narrowed: float, budget: Budget) -> None:
+    def run(self, tolerance: float, narrowed: float) -> None:
         """Starts at `narrowed` times the natural width. Ends early when progress stalls."""
         if self.gap <= tolerance:
             return
         self.point = self._visit(self.point.reply, narrowed * self._natural_width())
         mark, idle = (math.inf, math.inf), 0
-        while self.gap > tolerance and idle < PATIENCE and not budget.expired:
+        while self.gap > tolerance and idle < PATIENCE and not self.budget.expired:
             if self.point.width < self.states.least_width or self.point.masses.sum() < UNDERFLOW:
                 return
             self._advance(tolerance)
@@ -214,6 +216,8 @@ class Search:
             slope = (trial.moments * direction).sum()
             if slope <= 0 or trial.smooth <= start.smooth * (1 + 1e-14) + 1e-4 * share * descent:
                 break
+            if self.budget.expired:
+                return
             share *= min(max(descent / (descent - slope), 0.1), 0.7) if descent < 0 else 0.1
             weights = (1 - share) * start.reply.weights + share * goal.weights
             trial = self._visit(Mixtures(goal.rivals, weights), start.width)

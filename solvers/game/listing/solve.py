@@ -70,8 +70,8 @@ class Listing:
         axes = [scale.axis() for scale in scales]
         pivot, *laws = (axis.law(scale.signal) for axis, scale in zip(axes, scales, strict=True))
         states = States(pivot, laws, self._features(self.actions), self._features(self.game.rivals))
-        search = Search(states, self.reply)
-        search.run(tolerance, narrowed, budget)
+        search = Search(states, self.reply, budget)
+        search.run(tolerance, narrowed)
         self.reply = search.agent.reply
         floor = certificate.floor(self.game, self._rules(axes, search.planner))
         if floor.value > max(self.floor.value, certificate.SMALLEST):

@@ -86,8 +86,8 @@ def sweep(
                 change = mass * steep * (fading * shares[t] - chance * (shares[t] - even))
                 for i in range(size):
                     drift[action, i] += change * line[i]
-                for u in range(t, count):
-                    if slots[action] >= 0 and slots[tied[u]] >= 0:
+                for u in range(t, count if slots[action] >= 0 else 0):
+                    if slots[tied[u]] >= 0:
                         row, column = np.uint64(slots[action]), np.uint64(slots[tied[u]])
                         bend = band * shares[t] * shares[u] + chance * ((t == u) - even)
                         for i in range(size * size):
