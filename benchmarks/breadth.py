@@ -7,7 +7,6 @@ cold start. Memory is the peak of the largest process.
 
 import json
 import multiprocessing
-import resource
 import subprocess
 import sys
 import tempfile
@@ -120,8 +119,9 @@ def in_python(feature: str, body: bytes) -> tuple[float, float]:
     solver = solver_of(plan_and_report) if feature == "report" else OPERATIONS[feature].solver
     warm_up()
     solver.run(example_json("plan" if feature == "report" else feature), map, Budget())
-    _, seconds = timed(lambda: solver.run(body, map, Budget()))
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    with peak_memory() as peak:
+        _, seconds = timed(lambda: solver.run(body, map, Budget()))
+    return seconds, peak.largest
 
 
 def command_of(case: Case, folder: Path) -> list[str] | None:
@@ -142,9 +142,9 @@ def command_of(case: Case, folder: Path) -> list[str] | None:
 def on_command_line(arguments: list[str]) -> tuple[float, float]:
     def run() -> float:
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-        with subprocess.Popen([BICPLAN, *arguments], **quiet) as process:
-            with peak_memory(process.pid) as peak:
-                _, errors = process.communicate()
+        process = subprocess.Popen([BICPLAN, *arguments], **quiet)
+        with peak_memory(process.pid) as peak:
+            _, errors = process.communicate()
         if process.returncode not in (0, 1, 3):  # the verdicts
             raise RuntimeError(f"bicplan {arguments}: {errors.decode()}")
         return peak.largest

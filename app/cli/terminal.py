@@ -1,5 +1,8 @@
 """What commands share at run time: errors and exit codes, progress, and printing."""
 
+import atexit
+import gc
+import os
 import re
 import sys
 import threading
@@ -22,11 +25,20 @@ NOT_BIC, BAD_INPUT, UNDECIDED, FAILED, INTERRUPTED = 1, 2, 3, 4, 130
 EXIT_CODES = {"bic": 0, "not_bic": NOT_BIC, "undecided": UNDECIDED}
 QUIET_SECONDS = 2.0  # work that ends sooner shows no progress
 LOG_SECONDS = 10.0  # between lines of progress, where they cannot overwrite each other
+SOLO_SECONDS = 1.5  # a small plan ends before other processes could help it
 MOST_ERRORS = 5
 
 
 class Commands(click.Group):
     """The one place that turns errors into messages and exit codes."""
+
+    def __call__(self, *arguments: Any, **settings: Any) -> Any:
+        """The start of the program. Collecting among its imports costs a fifth of a short run."""
+        for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):  # other cores get processes
+            os.environ.setdefault(name, "1")
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+        return super().__call__(*arguments, **settings)
 
     def invoke(self, context: click.Context) -> Any:
         try:
@@ -97,7 +109,7 @@ def working() -> Iterator[tuple["Map", "Budget"]]:
     """A map over all cores, and a budget that shows its progress."""
     from app.pool.local import parallel_map
 
-    with parallel_map() as map, progress() as budget:
+    with parallel_map(SOLO_SECONDS) as map, progress() as budget:
         yield map, budget
 
 

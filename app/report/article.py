@@ -40,10 +40,10 @@ def _plots(task: ReportTask) -> dict[str, str]:
         rounds["Algorithm 1" if plan.method == "optimized" else "Optimized"] = task.other_rounds
     stages = sorted((s for s in plan.stages if s.atom), key=lambda stage: -stage.rounds)
     spreads = [findings.spread(plan, stage) for stage in stages[:EXPLAINED_ITEMS]]
-    leader = float(plan.instance.prior_means.max())
+    regrets = dict(zip(plan.instance.names, plan.instance.regrets.tolist(), strict=True))
     drawn = {
         "rounds": plots.comparison(rounds),
-        "costs": plots.item_costs(costs(plan)[:PLOTTED_ITEMS], leader),
+        "costs": plots.item_costs(costs(plan)[:PLOTTED_ITEMS], regrets),
         "growth": plots.growth(findings.coverage(plan), spreads),
     }
     curve = {point.slack: point.rounds for point in task.slack_points if point.rounds is not None}

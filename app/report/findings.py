@@ -64,10 +64,10 @@ def why_costly(plan: Plan, cost: Cost) -> str:
     instance = plan.instance
     means, atom = instance.prior_means, instance.index[cost.name]
     best, own = instance.family.best(means), instance.family.best(means, containing=atom)
-    behind = float(means @ best - means @ own)
+    behind = float(instance.regrets[atom])
     text = f"Its prior mean is {percent(cost.prior_mean)}"
     if behind <= 0:
-        text += ", so agents accept it from the start."
+        text += ", so agents accept it from the start. Its rounds only gather samples."
     else:
         rivals = best & ~own
         variances = np.array([atom.prior.variance for atom in instance.atoms])
@@ -77,7 +77,8 @@ def why_costly(plan: Plan, cost: Cost) -> str:
         text += f": {plural(behind / deviation, 'standard deviation')}." if deviation else "."
     for stage in plan.stages:
         if stage.twins and cost.name in stage.learns:
-            text += f" It shares a stage with {listing([n for n in stage.learns if n != cost.name], 3)}."
+            others = [name for name in stage.learns if name != cost.name]
+            text += f" It shares a stage with {listing(others, 3)}."
     for game in plan.games:
         if game.atom == cost.name:
             runs = chance(sum(entry.probability for entry in game.padding))

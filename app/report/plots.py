@@ -3,7 +3,7 @@
 import io
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -96,7 +96,7 @@ def _bars(axes: Axes, names: list[str], rounds: list[float], colours: list[str])
     bars = axes.barh(range(len(names)), lengths, color=colours, height=0.62)
     axes.bar_label(bars, [figure(count) for count in rounds], padding=4)
     axes.set_yticks(range(len(names)), [_label(name) for name in names])
-    axes.set(xlim=(0, 1.3 * max(*lengths, 1)), ylim=(len(names) - 0.5, -0.5))
+    axes.set(xlim=(0, 1.36 * max(*lengths, 1)), ylim=(len(names) - 0.5, -0.5))
     axes.set_xlabel("rounds (logarithmic scale)" if _wide(rounds) else "rounds")
     axes.tick_params(axis="y", length=0)
 
@@ -109,7 +109,8 @@ def comparison(rounds: dict[str, float]) -> str:
     return canvas.svg
 
 
-def item_costs(rows: Sequence[Cost], leader: float) -> str:
+def item_costs(rows: Sequence[Cost], regrets: Mapping[str, float]) -> str:
+    """An item's regret is how far its best action trails under the prior."""
     with _canvas(0.9 + 0.28 * len(rows), 2, sharey=True) as canvas:
         left, right = canvas.axes
         _bars(left, [row.name for row in rows], [row.rounds for row in rows], [BLUE])
@@ -118,10 +119,10 @@ def item_costs(rows: Sequence[Cost], leader: float) -> str:
             low, high = (row.prior_mean + sign * 2 * row.prior_deviation for sign in (-1, 1))
             right.plot([max(low, 0), min(high, 1)], [place, place], color=GREY)
             right.plot(row.prior_mean, place, "o", color=BLUE, markersize=4.5)
-        right.axvline(leader, color=ORANGE, linestyle="--", linewidth=1)
+            right.plot(row.prior_mean + regrets[row.name], place, "|", color=ORANGE, markersize=13)
         right.xaxis.set_major_locator(MaxNLocator(5))
         right.xaxis.set_major_formatter(FuncFormatter(lambda rate, _: percent(round(rate, 12))))
-        right.set(title="Its prior, against the best mean (dashed)")
+        right.set(title="Its prior, and the mean to beat (orange)")
         right.set_xlabel("success rate: mean ± 2 standard deviations")
         right.tick_params(axis="y", length=0)
     return canvas.svg

@@ -53,7 +53,7 @@ def test_a_report_needs_nothing_else_and_keeps_names_as_text(page, tmp_path):
     assert page.locator("figure svg").count() == 4
     assert set(NAMES) <= set(page.locator("svg text").all_text_contents())
     assert NAMES[2] in page.locator("figure").nth(2).text_content()  # in the legend
-    page.get_by_text("All 3 items").click()
+    page.get_by_text("Every item").click()
     with page.expect_download() as download:
         page.get_by_text("Download as CSV").click()
     assert NAMES[2] in Path(download.value.path()).read_text(encoding="utf-8")
