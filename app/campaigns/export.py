@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from app.campaigns.campaign import Campaign
@@ -10,7 +11,8 @@ from app.campaigns.store import Store, timestamp
 
 COLUMNS = ("round", "event_id", "issued_at", "mode", "stage", "atom", "reward", "state")
 PAGE = 2000
-_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+# A spreadsheet that expects another separator also starts a cell after a semicolon, tab or newline.
+_BEFORE_FORMULA = re.compile(r"""(?<![^;\t\r\n])(?=[\s"]*[=+\-@＝＋－＠]|')""")
 
 
 def export(store: Store, campaign: Campaign) -> Iterator[str]:
@@ -29,8 +31,7 @@ def export(store: Store, campaign: Campaign) -> Iterator[str]:
 
 def as_text(text: str) -> str:
     """Puts an apostrophe before what a spreadsheet would run, and before an apostrophe."""
-    risky = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("'", "\t", "\r", "\n"))
-    return f"'{text}" if risky else text
+    return _BEFORE_FORMULA.sub("'", text)
 
 
 def _rows(event: Event, names: Sequence[str], closed: int) -> Iterator[Sequence[object]]:

@@ -24,13 +24,18 @@ def revised(course: Course, **changes) -> Course:
 
 
 class Platform:
-    def __init__(self, store: Store, course: Course, successes=None, after="auto") -> None:
-        successes = dict.fromkeys(course.schedule.history, 0) | (successes or {})
-        self.new = store.create(Opening(course=course, history_successes=successes, after=after))
-        self.attach(store)
+    def __init__(self, store: Store, id: str) -> None:
+        self.store, self.campaign = store, store.load(store.entry(id))
 
-    def attach(self, store: Store) -> None:
-        self.store, self.campaign = store, store.load(store.entry(self.new.id))
+    @classmethod
+    def start(cls, store: Store, course: Course, successes=None, after="auto") -> "Platform":
+        successes = dict.fromkeys(course.schedule.history, 0) | (successes or {})
+        opening = Opening(course=course, history_successes=successes, after=after)
+        return cls(store, store.create(opening).id)
+
+    def restarted(self) -> "Platform":
+        """The same campaign, as another process finds it."""
+        return Platform(Store(self.store.engine, self.store.clock), self.campaign.summary.id)
 
     def recommend(self, *event_ids):
         with self.store.ledger(self.campaign) as ledger:

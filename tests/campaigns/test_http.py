@@ -213,7 +213,7 @@ def test_an_impossible_catalogue_is_refused(client, change, field):
 def test_the_export_has_every_event_and_no_formula(client):
     names = ["=1+1", 'ünï, "quoted"\nline']
     campaign = start(client, round_robin(names, 1, k=2))
-    ids = ["@SUM(A1)", " -2", "'kept", "plain"]
+    ids = ["@SUM(A1)", " -2", "'kept", "a-b;=1"]
     campaign.post("/recommendations/batch", {"event_ids": ids})
     campaign.post("/rewards", {"event_id": ids[0], "rewards": {names[0]: 1, names[1]: 0}})
     campaign.post("/cancellations", {"event_ids": [ids[1]]})
@@ -225,7 +225,7 @@ def test_the_export_has_every_event_and_no_formula(client):
         ("1", "'@SUM(A1)", "plan", "1", "rewarded"),
         ("2", "' -2", "wait", "", "cancelled"),
         ("3", "''kept", "wait", "", "open"),
-        ("4", "plain", "wait", "", "open"),
+        ("4", "a-b;'=1", "wait", "", "open"),
     ]
 
 

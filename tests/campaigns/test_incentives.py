@@ -37,7 +37,7 @@ def least_margin(store, course, rounds, delay_of):
     for seed, early in itertools.product(
         shifts.values(), itertools.product((0, 1), repeat=rounds - 1)
     ):
-        platform, rewards = Platform(store, revised(course, seed=f"{seed:x}")), (*early, 0)
+        platform, rewards = Platform.start(store, revised(course, seed=f"{seed:x}")), (*early, 0)
         actions = drive(platform, rounds, lambda s, r=rewards: r[s.round - 1], delay_of)
         for (a, a_weight), (b, b_weight) in states:
             rates = [a if name == "a" else b for name in actions]
@@ -99,7 +99,7 @@ def test_early_clicks_leave_the_plans_rounds_as_the_scheduler_has_them(
         rng = np.random.default_rng(seed)
         stacks = rng.integers(0, 2, (2, 50))
         start = {"a": int(stacks[0, :history].sum())}
-        platform = Platform(memory_store, revised(course, seed=f"{seed:x}"), start)
+        platform = Platform.start(memory_store, revised(course, seed=f"{seed:x}"), start)
         draws = {"a": iter(stacks[0, history:].tolist()), "b": iter(stacks[1].tolist())}
 
         def reward_of(served, platform=platform, draws=draws, rng=rng):
@@ -120,7 +120,7 @@ def test_with_a_window_the_waits_depend_on_neither_coins_nor_rewards(memory_stor
     course, patterns = course_of(two_coins(top_ups=(2,), phases=True), window=2.5), set()
     for seed in range(1, 9):
         rng = np.random.default_rng(seed)
-        platform = Platform(memory_store, revised(course, seed=f"{seed:x}"))
+        platform = Platform.start(memory_store, revised(course, seed=f"{seed:x}"))
         drive(platform, 40, lambda served, rng=rng: int(rng.integers(2)), clicks_only)
         patterns.add(tuple((event.mode, event.stage) for event in platform.events()))
     [pattern] = patterns
@@ -132,14 +132,19 @@ def test_with_a_window_arrival_times_change_no_recommendation(memory_store, afte
     course = course_of(two_coins(top_ups=(2,)), window=4.5)
     rewards = np.random.default_rng(3).integers(0, 2, 60).tolist()
     runs = [
-        drive(Platform(memory_store, course, after=after), 60, lambda s: rewards[s.round - 1], lag)
+        drive(
+            Platform.start(memory_store, course, after=after),
+            60,
+            lambda s: rewards[s.round - 1],
+            lag,
+        )
         for lag in (clicks_only, lambda reward: 0.5, lambda reward: 3.5 if reward else 0.5)
     ]
     assert runs[0] == runs[1] == runs[2]
 
 
 def test_without_a_window_a_click_is_not_used_before_earlier_rewards(memory_store):
-    platform = Platform(memory_store, course_of(two_coins()))
+    platform = Platform.start(memory_store, course_of(two_coins()))
     served = platform.recommend(*"uvwxyz")
     for event in served[3:]:
         platform.answer(event, 1)

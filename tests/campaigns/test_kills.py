@@ -11,10 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
-from benchmarks.harness import Server, wait_for
+from benchmarks.harness import wait_for
 from tests.campaigns.remote import Remote
+from tests.campaigns.respawn import Respawning
 
-KILLS, CLIENTS, SAMPLES = 20, 8, 60
+KILLS, CLIENTS, SAMPLES = 20, 8, 120
 ATOMS = [
     {"name": name, "prior": {"kind": "beta", "alpha": alpha, "beta": beta}}
     for name, alpha, beta in [("a", 3, 2), ("b", 2, 2), ("c", 2, 3)]
@@ -31,11 +32,13 @@ class Client:
         self.served, self.rewards, self.unsent, self.broken = {}, {}, [], 0
 
     def post(self, path, body):
+        deadline = time.monotonic() + 120
         while True:
             try:
                 return self.random.choice(self.remotes).post(path, body).raise_for_status().json()
             except httpx.TransportError as error:
                 self.broken += not isinstance(error, httpx.ConnectError)
+                assert time.monotonic() < deadline
                 time.sleep(0.01)
 
     def run(self, stop):
@@ -68,7 +71,7 @@ class Client:
 def kill_and_finish(servers, campaign, clients, visits):
     """Traffic comes in bursts, so that the kills strike calls in flight, within the plan."""
     dice = random.Random(0)
-    for kills in range(KILLS):
+    for _ in range(KILLS):
         before = sum(len(client.served) for client in clients)
         visits.release(CLIENTS)
         enough = before + dice.randint(1, CLIENTS - 1)
@@ -76,8 +79,7 @@ def kill_and_finish(servers, campaign, clients, visits):
         while sum(len(client.served) for client in clients) < enough:
             assert time.monotonic() < deadline
             time.sleep(dice.uniform(0, 0.003))
-        servers[kills % 2].kill()
-        servers[kills % 2].start()
+        dice.choice(servers).crash()
     assert not campaign.status()["finished"]
 
     def finished():
@@ -89,7 +91,7 @@ def kill_and_finish(servers, campaign, clients, visits):
 
 def test_nothing_is_lost_or_counted_twice(database_url):
     settings = {"database_url": database_url, "warm_up": False, "cores": 1, "run_jobs": False}
-    with Server(**settings) as one, Server(**settings) as other:
+    with Respawning(**settings) as one, Respawning(**settings) as other:
         plan = one.client.post("/v1/plans", json=REQUEST).raise_for_status().json()
         campaign = Remote.start(one.client, {"plan": plan})
         remotes = [campaign, Remote(other.client, campaign.new)]

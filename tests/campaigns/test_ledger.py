@@ -1,6 +1,5 @@
 """Retries, refusals, windows, cancellations and deletion, on each database."""
 
-import copy
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -18,7 +17,7 @@ SLATES = round_robin("abcd", 5, k=2)
 
 
 def test_a_retry_gets_the_same_answer_and_uses_no_round(store):
-    platform = Platform(store, course_of(SLATES))
+    platform = Platform.start(store, course_of(SLATES))
     first, second, again = platform.recommend("x", "y", "x")
     platform.answer(first, 1)
     assert [first] == [again] == platform.recommend("x")
@@ -26,14 +25,14 @@ def test_a_retry_gets_the_same_answer_and_uses_no_round(store):
 
 
 def test_campaigns_do_not_share_event_ids(store):
-    one, other = (Platform(store, course_of(SLATES)) for _ in range(2))
+    one, other = (Platform.start(store, course_of(SLATES)) for _ in range(2))
     [_, served] = one.recommend("x", "y")
     assert isinstance(other.answer(served, 1), NotFound)
     assert other.recommend("y")[0].round == 1
 
 
 def test_a_reward_counts_once_and_the_first_value_stands(store):
-    platform = Platform(store, course_of(SLATES))
+    platform = Platform.start(store, course_of(SLATES))
     [served] = platform.recommend("x")
     assert platform.answer(served, 1) is True
     assert platform.answer(served, 1) is False
@@ -44,7 +43,7 @@ def test_a_reward_counts_once_and_the_first_value_stands(store):
 
 
 def test_without_a_window_rewards_must_match_the_action(store):
-    platform = Platform(store, course_of(SLATES))
+    platform = Platform.start(store, course_of(SLATES))
     [served] = platform.recommend("x")
     for names in ("abcd", served.action[:1], [*served.action, "unknown"]):
         assert type(platform.reward("x", dict.fromkeys(names, 1))) is InputError
@@ -52,7 +51,7 @@ def test_without_a_window_rewards_must_match_the_action(store):
 
 
 def test_a_window_takes_clicks_one_by_one_and_closes_the_rest_as_zero(store):
-    platform = Platform(store, course_of(SLATES, window=10.0))
+    platform = Platform.start(store, course_of(SLATES, window=10.0))
     both, one, none = platform.recommend("both", "one", "none")
     for name in both.action:
         assert platform.reward("both", {name: 1}) is True
@@ -72,7 +71,7 @@ def test_a_window_takes_clicks_one_by_one_and_closes_the_rest_as_zero(store):
 
 
 def test_a_closed_event_stays_closed_when_the_clock_steps_back(store):
-    platform = Platform(store, course_of(SLATES, window=10.0))
+    platform = Platform.start(store, course_of(SLATES, window=10.0))
     [served] = platform.recommend("x")
     platform.wait(11)
     assert platform.status().closed_round == 1
@@ -81,14 +80,14 @@ def test_a_closed_event_stays_closed_when_the_clock_steps_back(store):
 
 
 def test_a_window_allows_no_cancellation(store):
-    platform = Platform(store, course_of(SLATES, window=10.0))
+    platform = Platform.start(store, course_of(SLATES, window=10.0))
     platform.recommend("x")
     with pytest.raises(Conflict):
         platform.cancel("x")
 
 
 def test_a_missing_reward_stalls_the_plan_until_its_slot_is_served_again(store):
-    platform = Platform(store, course_of(SLATES))
+    platform = Platform.start(store, course_of(SLATES))
     served = platform.recommend(*map(str, range(10)))
     lost = [served[2], served[7]]
     for event in served:
@@ -117,7 +116,7 @@ def test_a_missing_reward_stalls_the_plan_until_its_slot_is_served_again(store):
 
 
 def test_a_failed_call_leaves_nothing_behind(store):
-    platform = Platform(store, course_of(SLATES))
+    platform = Platform.start(store, course_of(SLATES))
 
     def fail():
         with store.ledger(platform.campaign) as open_ledger:
@@ -131,9 +130,9 @@ def test_a_failed_call_leaves_nothing_behind(store):
 
 def test_the_coins_survive_restarts(store):
     course = course_of(two_coins(top_ups=(4,), phases=True))
-    steady, restarted = (Platform(store, course, after="thompson") for _ in range(2))
+    steady, restarted = (Platform.start(store, course, after="thompson") for _ in range(2))
     for number in range(35):
-        restarted.attach(Store(store.engine, store.clock))
+        restarted = restarted.restarted()
         [expected], [served] = steady.recommend(str(number)), restarted.recommend(str(number))
         assert served == expected
         for platform in (steady, restarted):
@@ -142,11 +141,10 @@ def test_the_coins_survive_restarts(store):
 
 
 def test_stores_that_share_a_database_issue_each_round_once(store):
-    platform = Platform(store, course_of(SLATES))
+    platform = Platform.start(store, course_of(SLATES))
 
     def serve(_):
-        own = copy.copy(platform)
-        own.attach(Store(store.engine, store.clock))
+        own = platform.restarted()
         served = [own.recommend(str(number))[0] for number in range(25)]
         return served, sum(own.answer(event, 1) for event in served)
 
@@ -160,7 +158,7 @@ def test_stores_that_share_a_database_issue_each_round_once(store):
 def test_a_backlog_closes_over_several_calls(store, monkeypatch):
     monkeypatch.setattr(ledger, "SWEEP", 3)
     monkeypatch.setattr(storage, "CHUNK", 4)
-    platform = Platform(store, course_of(SLATES, window=1.0))
+    platform = Platform.start(store, course_of(SLATES, window=1.0))
     platform.recommend(*map(str, range(30)))
     platform.wait(2)
     platform.recommend(None)
@@ -176,19 +174,21 @@ def rows(store, table):
 
 def test_deletion_removes_one_campaign_for_every_process(store, monkeypatch):
     monkeypatch.setattr(storage, "CHUNK", 3)
-    kept, doomed = (Platform(store, course_of(SLATES)) for _ in range(2))
+    kept, doomed = (Platform.start(store, course_of(SLATES)) for _ in range(2))
     kept.recommend("x")
     doomed.recommend(*"stuvwxyz")
     doomed.cancel("x")
     Store(store.engine).delete(doomed.campaign.number)
     assert [rows(store, t) for t in (tables.campaigns, tables.events, tables.owed)] == [1, 1, 0]
-    Platform(store, course_of(SLATES))  # must not take over the number that `doomed` still holds
+    Platform.start(
+        store, course_of(SLATES)
+    )  # must not take over the number that `doomed` still holds
     with pytest.raises(NotFound):
         doomed.recommend("x")
 
 
 def test_an_interrupted_deletion_is_finished_later(store):
-    platform = Platform(store, course_of(SLATES))
+    platform = Platform.start(store, course_of(SLATES))
     platform.recommend("x")
     with store.engine.begin() as connection:
         connection.execute(tables.progress.delete())
@@ -209,7 +209,7 @@ def test_an_interrupted_deletion_is_finished_later(store):
 )
 def test_what_follows_the_plan(memory_store, samples, after, mode):
     plan = round_robin("ab", samples) if samples else two_coins()
-    platform = Platform(memory_store, course_of(plan), after=after)
+    platform = Platform.start(memory_store, course_of(plan), after=after)
     rewards = {"a": iter([1, 0] * 5), "b": iter([0, 1] * 5)}
     platform.finish(lambda name: next(rewards[name]))
     status = platform.status()

@@ -37,3 +37,17 @@ def test_servers_may_start_at_once_on_an_empty_database(database_url):
 
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(start, range(4))) == [[]] * 4
+
+
+def test_a_campaign_stored_by_the_first_schema_goes_on_with_the_same_coins(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as old:
+        old.executescript(Path(__file__).with_name("stored_0001.sql").read_text())
+    engine = open_engine(f"sqlite:///{tmp_path / 'old.db'}")
+    migrations.upgrade(engine)
+    store = Store(engine, Clock())
+    platform = Platform(store, store.page(0, 1).campaigns[0].id)
+    assert platform.answer(platform.recommend("open")[0], 1) is True
+    platform.finish(lambda name: int(name == "b"))
+    actions = "".join(event.action for event in platform.events())
+    assert actions == "111111111111111001111100000111111"
+    engine.dispose()

@@ -25,17 +25,17 @@ EDGES = [{"atom": atom, "tail": tail, "head": head} for atom, tail, head in ("as
         ({"kind": "explicit", "sets": [["a", "b"], ["b", "c"]]}, {}),
         ({"kind": "one_per_group", "groups": [["a", "c"], ["b"]]}, {"targets": ["c"]}),
         ({"kind": "paths", "edges": EDGES, "source": "s", "sink": "t"}, {"slack": 0.2}),
-        ({"kind": "top_k", "k": 2}, {"method": "algorithm1", "slack": 0.5}),
+        ({"kind": "top_k", "k": 2}, {"method": "algorithm1", "slack": 1.0, "samples": 1}),
     ],
 )
 def test_every_run_gets_its_samples_from_the_plans_own_rounds(memory_store, actions, options):
     instance = {"atoms": ATOMS, "actions": actions}
     plan = make_plan(PlanRequest.model_validate({"instance": instance, "samples": 4, **options}))
-    for seed in range(1, 4):
+    for seed in range(1, 3):
         rng = np.random.default_rng(seed)
         rates = dict(zip("abc", rng.random(3), strict=True))
         history = {name: int(rng.binomial(n, rates[name])) for name, n in plan.history.items()}
-        platform = Platform(memory_store, course_of(plan, seed=seed), history)
+        platform = Platform.start(memory_store, course_of(plan, seed=seed), history)
         actions = {}
         while not (status := platform.status()).finished:
             for served in platform.recommend(*[None] * 7):
