@@ -96,7 +96,8 @@ class Card(Record):
 
     @property
     def work(self) -> float:
-        return convolution_work([term.count for term in self.terms], self.cut)
+        parts = WORK_PER_TERM * (len(self.terms) + len(self.box))
+        return parts + convolution_work([term.count for term in self.terms], self.cut)
 
     def fires(self, readings: Readings, runs: int) -> np.ndarray:
         inside = np.arange(runs)
@@ -159,8 +160,7 @@ class Scorecards(BaseRule):
     @model_validator(mode="after")
     def _check(self) -> Self:
         remedy = "Use the policy as returned."
-        parts = sum(len(card.terms) + len(card.box) for card in self.cards)
-        if WORK_PER_TERM * parts + sum(card.work for card in self.cards) > MAX_WORK:
+        if sum(card.work for card in self.cards) > MAX_WORK:
             raise InputError("cards", "They have too many points to be checked.", remedy)
         weights = np.array([card.weight for card in self.cards])
         if weights.sum() > 1 and (self._overlaps() @ weights).max() > 1 + 1e-12:

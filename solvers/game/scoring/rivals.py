@@ -11,9 +11,12 @@ import numpy as np
 
 from solvers.budget import Budget
 from solvers.game.scoring.quadratic import descend
-from solvers.game.scoring.sketch import Sketch, Tilt
+from solvers.game.scoring.sketch import Region, Tilts
 from solvers.model.families import Family
+from solvers.model.priors import UNDERFLOW
 from solvers.types import Floats, Mask
+
+FLIPS = 40
 
 
 class Rivals:
@@ -46,25 +49,33 @@ class Rivals:
     def _add(self, rivals: Mask) -> bool:
         fresh = {key: rival for rival in rivals if (key := rival.tobytes()) not in self._known}
         if fresh:
-            leads = self.action - np.array(list(fresh.values()), dtype=np.float64)
+            leads: Floats = self.action - np.array(list(fresh.values()), dtype=np.float64)
             self.leads = np.vstack([self.leads, leads])
             self.costs = np.append(self.costs, self._costs(leads))
             self._known.update(fresh)
         return bool(fresh)
 
-    def admit(self, mean: Floats, ratio: float) -> bool:
+    def admit(self, mean: Floats, ratio: float, flips: int = FLIPS) -> bool:
         """Adds rivals whose margin at this mean is below `ratio` times their cost: the worst, and
-        the worst with each atom's membership reversed. Says whether there were new ones."""
+        the worst with one of `flips` atoms moved in or out. Says whether there were new ones."""
         if self._complete:
             return False
         added = False
         for weights in [mean] if self.debt is None else [mean, mean + ratio * self.debt]:
-            worst = self.family.best(weights, without=self.atom)
-            flips = np.diag(np.where(worst, -2.0, 2.0) * np.abs(weights).sum())
-            rivals = np.vstack([worst, self.family.best(weights + flips, without=self.atom)])
-            leads = self.action - rivals.astype(np.float64)
+            rivals = self.family.best(weights[None], without=self.atom)
+            if flips:
+                rivals = np.vstack([rivals, self._neighbours(weights, rivals[0], flips)])
+            leads: Floats = self.action - rivals.astype(np.float64)
             added |= self._add(rivals[leads @ mean + self.slack < ratio * self._costs(leads)])
         return added
+
+    def _neighbours(self, weights: Floats, rival: Mask, count: int) -> Mask:
+        """The best rivals without its lightest atoms, and with the heaviest of the others."""
+        order = np.argsort(weights)
+        atoms = np.append(order[rival[order]][:count], order[~rival[order]][-count:])
+        pushed = np.tile(weights, (len(atoms), 1))
+        pushed[range(len(atoms)), atoms] += np.where(rival[atoms], -2, 2) * np.abs(weights).sum()
+        return self.family.best(pushed, without=self.atom)
 
     def margins(self, mean: Floats) -> Floats:
         return self.leads @ mean + self.slack
@@ -77,7 +88,7 @@ class Rivals:
         """The same among all rivals. Any that decides it becomes known."""
         if not len(self.costs):
             self._add(self.family.best(mean, without=self.atom)[None])
-        while self.admit(mean, max(ratio := self.ratio(mean), 0.0)):
+        while self.admit(mean, max(ratio := self.ratio(mean), 0.0), flips=0):
             pass
         return ratio
 
@@ -103,30 +114,38 @@ class Rivals:
         return step
 
 
-def chernoff(rivals: Rivals, sketch: Sketch, budget: Budget) -> Floats:
+def steepest(rivals: Rivals, region: Region, mixture: Floats, guess: float | None) -> Tilts:
+    weights, shift = rivals.score(mixture)
+    start = None if guess is None else np.array([guess])
+    return region.steepest(weights[None], np.array([shift]), start)
+
+
+def chernoff(rivals: Rivals, region: Region, budget: Budget) -> Floats:
     """The mixture with the least Chernoff bound, E[exp(score - 1)] / price."""
 
-    def bound(mixture: Floats) -> tuple[float, Tilt]:
+    def bound(mixture: Floats) -> tuple[float, Tilts]:
         weights, shift = rivals.score(mixture)
-        tilt, price = sketch.tilt(weights), rivals.price(mixture)
-        return tilt.log_scale + shift - math.log(price) if price > 0 else math.inf, tilt
+        tilts = region.tilts(weights[None], np.array([shift]), np.ones(1))
+        price = rivals.price(mixture)
+        return tilts.log_bound[0] - math.log(price) if price > 0 else math.inf, tilts
 
-    rivals.least_ratio(sketch.plain.mean)
+    rivals.least_ratio(region.plain.mean)
     mixture = np.zeros(len(rivals.costs))
-    mixture[np.where(rivals.costs > 0, rivals.margins(sketch.plain.mean), np.inf).argmin()] = 1
-    mixture *= sketch.steepness(*rivals.score(mixture))
-    level, tilt = bound(mixture)
+    mixture[np.where(rivals.costs > 0, rivals.margins(region.plain.mean), np.inf).argmin()] = 1
+    mixture *= steepest(rivals, region, mixture, None).steepness
+    level, tilts = bound(mixture)
     for _ in range(60):
-        rivals.admit(tilt.mean, 1 / rivals.price(mixture))
+        mean, root = tilts.mean[0], np.sqrt(tilts.variance[0])
+        rivals.admit(mean, 1 / rivals.price(mixture))
         mixture = rivals.padded(mixture)
-        gradient = rivals.margins(tilt.mean) - rivals.costs / rivals.price(mixture)
-        move = rivals.newton(mixture, gradient, rivals.leads * np.sqrt(tilt.variance)) - mixture
-        if -gradient @ move < 1e-4 or budget.expired:
+        gradient = rivals.margins(mean) - rivals.costs / rivals.price(mixture)
+        move = rivals.newton(mixture, gradient, rivals.leads * root) - mixture
+        if -gradient @ move < 1e-4 or level < UNDERFLOW or budget.expired:
             break
         for length in 0.4 ** np.arange(25):
             trial_level, trial = bound(mixture + length * move)
             if trial_level <= level + 0.1 * length * (gradient @ move):
-                mixture, level, tilt = mixture + length * move, trial_level, trial
+                mixture, level, tilts = mixture + length * move, trial_level, trial
                 break
         else:
             break

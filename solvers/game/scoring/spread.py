@@ -7,16 +7,19 @@ whatever a term has above its highest node is added in full.
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from solvers.game.rules.scorecards import Limit, Span, bins_within, convolution_work
-from solvers.game.scoring.sketch import Sketch
-from solvers.model.signals import Signal, View
+from solvers.game.rules.scorecards import EVERYWHERE, Limit, Span, bins_within, convolution_work
+from solvers.game.scoring.sketch import LOG_SMALLEST, Sketch
+from solvers.model.long_signal import LongSignal
+from solvers.model.signals import RateSignal, Signal, View
 from solvers.types import Floats
 
 LATTICE_WORK = 2e9  # multiplications in one pass: a fraction of a second
 LATTICE_POINTS = 200_000
+LOST = 1e-305  # more than underflow can take from a bound
 
 
 def lattice_step(tolerance: float, lengths: Floats, depth: float, work: float) -> float:
@@ -46,13 +49,15 @@ def positive_part(
     for i in np.argsort(counts):
         signal, span = view[sketch.names[i]], sketch.spans[i]
         if weights[i] == 0:
-            inside *= float(bins_within(signal, np.empty(0), span)[0][0])
+            if span != EVERYWHERE:
+                inside *= float(bins_within(signal, np.empty(0), span)[0][0])
             continue
         mass, over = _spread(signal, span, tops[i], step / weights[i], counts[i])
         total = float(mass.sum())
         law = np.convolve(law, mass / total)[: depth + 1]
         excess, inside = excess + abs(weights[i]) * over / total, inside * total
-    return inside * float(law @ np.maximum(peak - step * np.arange(len(law)), 0) + excess)
+    bound = inside * float(law @ np.maximum(peak - step * np.arange(len(law)), 0) + excess)
+    return bound + LOST if peak > 0 else bound
 
 
 def _lattice(
@@ -63,12 +68,14 @@ def _lattice(
     tops = np.where(rising, sketch.highest, sketch.lowest)
     if weights @ tops + shift <= 0:
         return tops, tops, 1.0
-    t = sketch.steepness(weights, shift)
-    log_rarity = sketch.tilt(t * weights).log_scale + t * shift - sketch.plain.log_scale
+    tilts = sketch.steepest(weights[None], np.array([shift]))
+    t = float(tilts.steepness[0])
+    log_rarity = tilts.log_bound[0] + math.log(t) - sketch.plain.log_scale.sum()
+    tolerance = tolerance if tilts.log_bound[0] > LOG_SMALLEST else 1.0
     neglect = min(tolerance, 0.1) / (50 * len(weights))
-    tops = np.where(rising, *sketch.plain.reach(neglect * math.exp(min(log_rarity - 5, 0)))[::-1])
+    tops = np.where(rising, *sketch.plain.reach(neglect * math.exp(min(log_rarity - 4, 0)))[::-1])
     bottoms = np.where(rising, *sketch.plain.reach(neglect))
-    depth = max(t * (weights @ tops + shift), 0.0)
+    depth = max(t * float(weights @ tops + shift), 0.0)
     step = lattice_step(tolerance, t * weights * (tops - bottoms), depth, LATTICE_WORK)
     return tops, bottoms, step / t
 
@@ -86,3 +93,22 @@ def _spread(
     law[0] += mass[0]
     ends = top >= signal.highest if step > 0 else top <= signal.lowest
     return law, 0.0 if ends else abs(float(moment[0] - top * mass[0]))
+
+
+@dataclass(frozen=True, slots=True)
+class NodeLaw:
+    nodes: Floats  # rising
+    mass: Floats  # positive
+    excess: float  # the mean distance by which outcomes beyond the ends were moved
+
+
+def onto_nodes(signal: Signal, low: float, high: float, count: int) -> NodeLaw:
+    """The signal spread onto at most `count` nodes from low to high."""
+    if not isinstance(signal, RateSignal | LongSignal) and len(signal.mean) <= count:
+        nodes, mass, excess = signal.mean, signal.mass, 0.0
+    else:
+        step = max((high - low) / (count - 1), 1e-12 * high, 1e-200)
+        law, over = _spread(signal, EVERYWHERE, high, step, count - 1)
+        nodes, mass = (high - step * np.arange(count))[::-1], law[::-1]
+        excess = over + _spread(signal, EVERYWHERE, nodes[0], -step, 0)[1]
+    return NodeLaw(nodes[mass > 0], mass[mass > 0], excess)

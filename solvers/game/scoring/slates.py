@@ -1,0 +1,207 @@
+"""Policies that choose among the actions with the atom: a tree picks one, a scorecard decides.
+
+The agent's replies give every sampled state a gain for each action. The tree is grown on those
+gains, and the leaves that pick the same action are then fitted together, exactly.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from solvers.budget import Budget
+from solvers.game.rules.scorecards import MAX_CARDS, MAX_WORK, Limit
+from solvers.game.scoring.agent import Agent
+from solvers.game.scoring.cover import Game, cover_of
+from solvers.game.scoring.fit import Fit, fit_boxes
+from solvers.game.scoring.rivals import Rivals
+from solvers.game.scoring.sampling import DRAWN_AT_ONCE
+from solvers.game.scoring.sketch import Sketch
+from solvers.game.scoring.tree import Node, grow
+from solvers.model.families import Family, Quotas
+from solvers.model.signals import View
+from solvers.types import Floats, Mask
+
+MAX_CHOICES = 64
+MAX_SPLIT_ATOMS = 24
+TRAINING_SEED = 1  # replies are judged on other draws than they were trained on
+
+Box = list[Limit]
+
+
+@dataclass(frozen=True, slots=True)
+class Effort:
+    """How much to do. It depends on the time only through powers of 2, so that runs repeat."""
+
+    seconds: float
+
+    @classmethod
+    def within(cls, budget: Budget) -> "Effort":
+        return cls(2.0 ** math.floor(math.log2(min(max(budget.remaining, 1 / 16), 32))))
+
+    @property
+    def classes(self) -> int:
+        return int(max(24, 64 * self.seconds))
+
+    @property
+    def rounds(self) -> int:
+        return int(max(2, math.log2(16 * self.seconds)))
+
+    def states(self, agent: Agent) -> int:
+        """How many to draw for the tree."""
+        return int(min(16_000 * self.seconds**0.6, DRAWN_AT_ONCE / len(agent.game.view)))
+
+    @property
+    def tolerance(self) -> float:
+        """The least that a single scorecard or a lattice should aim for."""
+        return 0.002 / self.seconds
+
+    def leaves(self, terms: float) -> int:
+        """How many boxes can be fitted, if each costs as much as so many terms."""
+        return int(min(3 + 60 * self.seconds / max(terms / 15, 1), 600))
+
+
+def agent_for(game: Game, effort: Effort, budget: Budget) -> Agent | None:
+    """The agent after its first steps. None if the actions fall into too many classes."""
+    if isinstance(game.family, Quotas):
+        game = game.among(_threats(game, game.family.take, effort.classes))
+    if (cover := cover_of(game, lambda _, count: count >= effort.classes)) is None:
+        return None
+    agent = Agent(cover)
+    agent.start(budget)
+    return agent
+
+
+def _threats(game: Game, take: int, classes: int) -> list[int]:
+    """The atoms of its group that the atom beats least often, as many as `classes` allows."""
+    others = np.array([i for i in game.group if i != game.atom])
+    units = np.eye(game.family.size)
+    duels = Sketch(game.view).steepest(units[game.atom] - units[others], np.zeros(len(others)))
+    count = take
+    while count < len(others) and math.comb(count + 1, take - 1) <= classes:
+        count += 1
+    return list(others[np.argsort(duels.log_bound, kind="stable")[:count]].tolist())
+
+
+def greedy(game: Game, agent: Agent, means: Floats, read: Sequence[int]) -> Mask:
+    """The best action with the atom, given the means of some of the agent's atoms."""
+    names = list(agent.game.view)
+    known = {names[i]: means[i] for i in read}
+    weights = [known.get(name, signal.expectation) for name, signal in game.view.items()]
+    return game.family.best(np.array(weights), containing=game.atom)
+
+
+def leading_actions(game: Game, agent: Agent | None, count: int) -> list[Mask]:
+    """The most promising actions for a single scorecard: at least one, and at most `count`."""
+    means = np.array([signal.expectation for signal in game.view.values()])
+    actions = []
+    if agent is not None:
+        tilted = agent.contenders()[1].mean[: 4 * count]
+        actions = [greedy(game, agent, mean, range(len(mean))) for mean in tilted]
+    actions.append(game.family.best(means, containing=game.atom))
+    return list({action.tobytes(): action for action in actions}.values())[:count]
+
+
+def territories(
+    game: Game, agent: Agent, effort: Effort, budget: Budget
+) -> list[tuple[Mask, list[Box]]]:
+    """Actions, each with the boxes in which it is the one to consider. The richest come first."""
+    rows, _ = agent.contenders()
+    if len(rows) < 2:
+        return []
+    sampler = agent.sampler(rows)
+    drawn = sampler.draw(effort.states(agent), np.random.default_rng([TRAINING_SEED, 1]))
+    wins = [(rests.argmax(axis=1), rests.max(axis=1)) for rests in sampler.blocks(drawn.means)]
+    winner, best = (np.concatenate(column) for column in zip(*wins, strict=True))
+    stakes = np.bincount(winner, drawn.weight * sampler.gain(best))
+    choices = np.argsort(-stakes)[: min(MAX_CHOICES, (stakes > 1e-4 * stakes.sum()).sum())]
+    if len(choices) < 2:
+        return []
+    rests = drawn.means @ sampler.rests[choices].T
+    gains = drawn.weight[:, None] * sampler.gain(rests)
+    sway = sampler.rests[choices].std(axis=0) * drawn.means.std(axis=0)
+    most = effort.leaves(np.count_nonzero(sampler.rests[choices[0]]) + len(game.view) / 20)
+    leaves = grow(drawn.means, np.argsort(-sway)[:MAX_SPLIT_ATOMS], gains, most, budget)
+    found: dict[bytes, tuple[Mask, list[Box]]] = {}
+    for choice in range(len(choices)):
+        if own := [leaf for leaf in leaves if leaf.choice == choice]:
+            states = np.concatenate([leaf.states for leaf in own])
+            weight = drawn.weight[states] * sampler.chance(rests[states, choice]) + 1e-100
+            means = weight @ drawn.means[states] / weight.sum()
+            action = greedy(game, agent, means, sampler.read)
+            boxes = found.setdefault(action.tobytes(), (action, []))[1]
+            boxes += [_box(leaf, list(agent.game.view)) for leaf in own]
+    return list(found.values())
+
+
+def _box(leaf: Node, names: list[str]) -> Box:
+    return [
+        Limit(
+            atom=names[i],
+            at_least=low if math.isfinite(low) else None,
+            below=high if math.isfinite(high) else None,
+        )
+        for i, (low, high) in sorted(leaf.spans.items())
+    ]
+
+
+def best_single(
+    game: Game, agent: Agent | None, debt: Floats | None, tolerance: float, budget: Budget
+) -> Fit:
+    fits: list[Fit] = []
+    for action in leading_actions(game, agent, 3):
+        rivals = Rivals(game.family, game.atom, action, game.slack, debt)
+        fits.append(fit_boxes(game.view, rivals, [[]], tolerance, budget))
+        if fits[-1].value > 0 and budget.remaining < 0.1:
+            break
+    return max(fits, key=lambda fit: fit.value)
+
+
+def fit_tree(
+    game: Game, agent: Agent, debt: Floats | None, tolerance: float, effort: Effort, budget: Budget
+) -> list[Fit]:
+    """Trains the agent, grows the tree, and fits its actions while time and room last."""
+    rng = np.random.default_rng(TRAINING_SEED)
+    agent.compete(
+        effort.rounds, effort.states(agent) // 2, rng, budget.within(0.4 * budget.remaining)
+    )
+    fits: list[Fit] = []
+    for action, boxes in territories(game, agent, effort, budget.within(0.3 * budget.remaining)):
+        if budget.expired:
+            break
+        rivals = Rivals(game.family, game.atom, action, game.slack, debt)
+        fit = fit_boxes(game.view, rivals, boxes, tolerance, budget)
+        cards = [card for kept in [*fits, fit] for card in kept.cards]
+        if fit.cards and len(cards) <= MAX_CARDS and sum(card.work for card in cards) <= MAX_WORK:
+            fits.append(fit)
+    return fits
+
+
+def better(single: Fit, tree: list[Fit]) -> list[Fit]:
+    if sum(fit.value for fit in tree) > single.value:
+        return tree
+    return [single] if single.cards else []
+
+
+def fit_actions(
+    view: View,
+    family: Family,
+    atom: int,
+    *,
+    slack: float = 0.0,
+    debt: Floats | None = None,
+    several: bool = True,
+    tolerance: float,
+    budget: Budget,
+) -> list[Fit]:
+    """Like `fit`, but it chooses the action, or with `several` a few on disjoint boxes.
+
+    All the fits' cards together form one rule. The choice does not look at the debt.
+    """
+    game, effort = Game(view, family, atom, slack), Effort.within(budget)
+    agent = agent_for(game, effort, budget.within(0.3 * budget.remaining))
+    single = best_single(game, agent, debt, tolerance, budget)
+    if agent is None or not several:
+        return better(single, [])
+    return better(single, fit_tree(game, agent, debt, tolerance, effort, budget))
