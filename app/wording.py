@@ -1,10 +1,11 @@
 """Figures, names and sentences as the terminal, the notebook and the report show them."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from solvers.model.actions import Graph, OnePerGroup, Single, TopK
-from solvers.model.instance import Instance
-from solvers.schedule.plan import LeftOut, Plan
+if TYPE_CHECKING:  # printing an error must not load the solvers
+    from solvers.model.instance import Instance
+    from solvers.schedule.plan import LeftOut, Plan
 
 METHODS = {"optimized": "the optimized schedule", "algorithm1": "Algorithm 1"}
 JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in some scripts
@@ -47,22 +48,22 @@ def listing(names: Sequence[str], most: int = 6) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
 
 
-def describe(instance: Instance) -> str:
-    match instance.actions:
-        case Single():
-            shown = "one at a time"
-        case TopK(k=k):
-            shown = f"{k} at a time"
-        case OnePerGroup(groups=groups):
-            shown = f"one from each of {plural(len(groups), 'group')}"
-        case Graph():
-            shown = f"along {plural(float(instance.family.count), 'path')}"
-        case _:
-            shown = f"in {plural(instance.family.count, 'set')}"
+def describe(instance: "Instance") -> str:
+    actions = instance.actions
+    if actions.kind == "single":
+        shown = "one at a time"
+    elif actions.kind == "top_k":
+        shown = f"{actions.k} at a time"
+    elif actions.kind == "one_per_group":
+        shown = f"one from each of {plural(len(actions.groups), 'group')}"
+    elif actions.kind == "paths":
+        shown = f"along {plural(float(instance.family.count), 'path')}"
+    else:
+        shown = f"in {plural(len(actions.sets), 'set')}"
     return f"{plural(len(instance.atoms), 'item')}, recommended {shown}"
 
 
-def promise(plan: Plan) -> str:
+def promise(plan: "Plan") -> str:
     """What the plan delivers, and in how many rounds."""
     counts = [count for count in plan.samples.values() if count]
     if not counts:
@@ -83,7 +84,7 @@ def guarantee(slack: float) -> str:
     return f"BIC with slack: an agent expects to gain at most {figure(slack)} by deviating."
 
 
-def against_bound(plan: Plan) -> str:
+def against_bound(plan: "Plan") -> str:
     bound = plan.rounds_lower_bound
     if bound >= plan.rounds:
         return "No BIC plan is shorter."
@@ -93,18 +94,18 @@ def against_bound(plan: Plan) -> str:
     return f"Any BIC plan needs at least {plural(bound, 'round')}, {because}.{times}"
 
 
-def fallback(plan: Plan) -> str:
+def fallback(plan: "Plan") -> str:
     """Names the items for which the optimized schedule kept Algorithm 1's stage, if any."""
     names = [name for s in plan.stages if s.method != plan.method for name in s.learns]
     return f"Algorithm 1 sets the pace for {listing(names)}." if names else ""
 
 
-def why_left_out(entry: LeftOut) -> str:
+def why_left_out(entry: "LeftOut") -> str:
     cost = "" if entry.rounds is None else f" It would add {plural(entry.rounds, 'round')}."
     return printable(entry.reason) + cost
 
 
-def handover(plan: Plan) -> str:
+def handover(plan: "Plan") -> str:
     """Whether Thompson sampling may take over when the plan ends."""
     found = plan.thompson
     if found.certified:
