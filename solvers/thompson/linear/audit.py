@@ -114,14 +114,10 @@ def audit_linear(request: LinearAuditRequest, budget: Budget) -> LinearAudit:
     budget = budget.within(request.time_limit or TIME_LIMIT)
     rng = np.random.default_rng(request.seed)
     first, places = distinct(np.array(request.actions))
-    try:
-        story = _story(request, request.prior.law(budget), np.array(request.actions)[first])
-        valuer = believer(story, rng, budget)
-        _refuse_oversize(valuer.cost * len(first) * FEWEST_FOR_STUDENT, request)
-        cones = Cones(story.law, story.actions, rng, budget)
-    except OutOfTime:
-        problem = "Time ran out before the first run."
-        raise InputError("time_limit", problem, "Raise it, or use fewer dimensions.") from None
+    story = _story(request, request.prior.law(budget), np.array(request.actions)[first])
+    valuer = believer(story, rng, budget)
+    _refuse_oversize(valuer.cost * len(first) * FEWEST_FOR_STUDENT, request)
+    cones = Cones(story.law, story.actions, rng, budget)
     judge = _Judge(request, story, GapSampler(cones, valuer), cones.possible)
     with contextlib.suppress(OutOfTime):
         judge.sample(_effort(request, valuer.method), budget)
@@ -158,10 +154,10 @@ class _Judge:
 
     def imprecise(self) -> Mask:
         gaps = self.intervals()
-        return np.logical_and(self._possible, (gaps.upper - gaps.estimate).max(1) > self._tolerance)
+        return np.asarray(self._possible & (gaps.upper - gaps.estimate > self._tolerance).any(1))
 
     def doubtful(self) -> Mask:
-        return np.logical_and(self._possible, self.intervals().lower.min(axis=1) < self._floor)
+        return np.asarray(self._possible & (self.intervals().lower < self._floor).any(axis=1))
 
     def verdict(self) -> Verdict:
         if (self.intervals().upper[self._possible] < self._floor).any():

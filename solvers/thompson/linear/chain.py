@@ -29,13 +29,14 @@ TINY = 1e-200
 MOST_SHRINKS = 200  # by then the window is narrower than rounding, and the point stays
 
 
-class OutOfTime(Exception):
-    """The budget ended before a batch of runs was complete."""
+class OutOfTime(InputError):
+    """The budget ended. Callers that have an answer by then catch it."""
 
 
 def check_time(budget: Budget) -> None:
     if budget.expired:
-        raise OutOfTime
+        problem = "Time ran out before there was an answer."
+        raise OutOfTime("time_limit", problem, "Raise it, or use fewer dimensions or actions.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,8 +146,8 @@ class Chain:
         self, points: Floats, k: int, window: float, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
         direction, runs = self.directions[k], points.shape[1]
-        high = rng.uniform(0, window, runs)
-        cuts: list[tuple[Floats, Floats]] = [(high - window, high)]
+        high: Floats = window * rng.random(size=(runs,))
+        cuts = [(high - window, high)]
         if self.radius < math.inf:
             room = self.radius**2 - dot(points, points)
             cuts.append(_under(dot(direction, direction), dot(points, direction), room))
@@ -157,7 +158,7 @@ class Chain:
             cuts.append(_inside(leads, self._leads(self.cone[0].slopes @ direction)))
         if self.precision is not None:
             slope = dot(self._pulls[k], points) - dot(self.shift, direction)
-            room = rng.exponential(2, runs)
+            room = 2 * rng.standard_exponential(size=(runs,))
             cuts.append(_under(dot(self._pulls[k], direction), slope, room))
         lows, highs = zip(*cuts, strict=True)
         return np.maximum.reduce(lows), np.minimum.reduce(highs)

@@ -44,6 +44,8 @@ class GapSampler:
 
     def sample(self, effort: float, wanting: Callable[[], Mask] | None = None) -> None:
         """Give every action an interval, then go on until none is wanting or `effort` is spent."""
+        common = np.isin(np.arange(self._size), self._cones.sorter.actions)
+        self._run(lambda: self.thin & common, math.inf)
         self._run(lambda: self.thin, math.inf)
         self._run(wanting or (lambda: self._cones.possible), effort)
 

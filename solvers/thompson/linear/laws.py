@@ -156,6 +156,7 @@ class Polytope(Law):
     def __init__(self, walls: Scores, budget: Budget) -> None:
         """`walls` are functions of ℓ."""
         super().__init__(*polytopes.rounding(walls))
+        self._budget = budget
         rng, points = np.random.default_rng(0), np.zeros((self.size, POPULATION))
         self._stand(walls)
         self.symmetric = _mirrored(self.walls.slopes / self.walls.base)
@@ -178,7 +179,7 @@ class Polytope(Law):
         return np.hstack([self._chain.walk(block, self._pace, rng, budget) for block in blocks])
 
     def extents(self, slopes: Floats, tail: float = 0.0) -> Floats:
-        return polytopes.extents(self.walls, slopes)
+        return polytopes.extents(self.walls, slopes, self._budget)
 
     @cached_property
     def _log_volume(self) -> float:

@@ -16,7 +16,7 @@ import numpy as np
 from pydantic import Field
 
 from solvers.budget import Budget
-from solvers.thompson.linear.chain import OutOfTime, Scores
+from solvers.thompson.linear.chain import OutOfTime, Scores, check_time
 from solvers.thompson.linear.cones import CELLS, Cones
 from solvers.thompson.linear.gaps import GapSampler, distinct
 from solvers.thompson.linear.laws import Law, Normal
@@ -115,8 +115,8 @@ def _sample(
 
     with contextlib.suppress(OutOfTime):
         sampler.sample(EFFORT, imprecise)
-    if sampler.thin.any() and budget.expired:
-        raise OutOfTime
+    if sampler.thin.any():
+        check_time(budget)
     matters = cones.possible[:, None] & ~np.eye(size, dtype=np.bool_)
     lower = sampler.tally.student(1 - 2 * risk, int(matters.sum())).lower  # one side is used
     chances = np.where(cones.possible, cones.log_chances(risk), -1.0)

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from solvers.budget import Budget
 from solvers.errors import InputError
-from solvers.lp import LinearProgram, LinearProgramError
-from solvers.thompson.linear.chain import Scores
+from solvers.lp import LinearProgram
+from solvers.thompson.linear.chain import Scores, check_time
 from solvers.thompson.linear.vectors import norms
 from solvers.types import Floats
 
@@ -25,40 +26,46 @@ def _program(walls: Scores, extra: Floats) -> LinearProgram:
     return program
 
 
-def largest_ball(walls: Scores, cap: float = math.inf) -> tuple[Floats, float]:
+def largest_ball(walls: Scores) -> tuple[Floats, float]:
     """The centre and radius of the largest ball inside. The radius is negative if it is empty."""
     program = _program(walls, np.ones((len(walls), 1)))
     program.set_costs([program.columns - 1], 1.0)
-    program.set_column_bounds([program.columns - 1], -math.inf, cap)
     values = program.solve().values
     return values[:-1], float(values[-1])
 
 
-def extents(walls: Scores, directions: Floats) -> Floats:
+def extents(walls: Scores, directions: Floats, budget: Budget) -> Floats:
     """The greatest inner product of each direction with a point inside."""
     program = _program(walls, np.zeros((len(walls), 0)))
     lengths = norms(directions)
     reach = np.zeros(len(directions))
     for i in np.flatnonzero(lengths):
+        check_time(budget)
         program.set_costs(range(program.columns), directions[i] / lengths[i])
         reach[i] = lengths[i] * program.solve().objective
     return reach
 
 
+def _bounded(normals: Floats) -> bool:
+    """Whether the normals span the space, and some positive weights make them cancel."""
+    from scipy.optimize import nnls
+
+    spanning, sizes, _ = np.linalg.svd(normals, full_matrices=False)
+    if len(normals) <= normals.shape[1] or sizes[-1] < 1e-12:
+        return False
+    return bool(nnls(spanning.T, -spanning.sum(axis=0), maxiter=50 * len(normals))[1] < 1e-6)
+
+
 def rounding(walls: Scores) -> tuple[Floats, Floats]:
     """The centre and axes (columns) of an inscribed ellipsoid that has the polytope's shape."""
-    axes = np.eye(walls.slopes.shape[1])
-    unit = float(np.abs(walls.base[:, 0] / norms(walls.slopes)).max()) or 1.0
-    scaled = Scores(walls.base / unit, walls.slopes)
-    try:
-        centre, radius = largest_ball(scaled, cap=1e6)
-        if radius <= 1e-12:
-            problem = "The polytope is empty or flat."
-            raise InputError("prior.offsets", problem, "Give inequalities that leave a volume.")
-        extents(scaled, np.vstack([axes, -axes]))
-    except LinearProgramError as error:
+    if not _bounded(walls.slopes / norms(walls.slopes)[:, None]):
         problem = "The polytope is unbounded."
-        raise InputError("prior.normals", problem, "Add inequalities that close it.") from error
+        raise InputError("prior.normals", problem, "Add inequalities that close it.")
+    unit = float(np.abs(walls.base[:, 0] / norms(walls.slopes)).max()) or 1.0
+    centre, radius = largest_ball(Scores(walls.base / unit, walls.slopes))
+    if radius <= 1e-12:
+        problem = "The polytope is empty or flat."
+        raise InputError("prior.offsets", problem, "Give inequalities that leave a volume.")
     return dikin_ellipsoid(walls, unit * centre, 1e-12)
 
 

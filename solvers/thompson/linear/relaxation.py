@@ -116,7 +116,7 @@ def solved_quietly(problem: Any, options: dict[str, Any]) -> bool:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            problem.solve(**options)
+            problem.solve(canon_backend="SCIPY", **options)  # less memory than the default
         except cp.SolverError:
             return False
     return True

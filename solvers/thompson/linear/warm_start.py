@@ -6,8 +6,6 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from solvers.budget import Budget
-from solvers.errors import InputError
-from solvers.thompson.linear.chain import OutOfTime
 from solvers.thompson.linear.design import (
     MAX_PLAYS,
     Design,
@@ -50,11 +48,7 @@ def size_warm_start(request: WarmStartRequest, budget: Budget) -> WarmStart:
     budget = budget.within(request.time_limit)
     actions, rewards = np.array(request.actions), request.reward_model
     check_span(actions)
-    try:
-        law = request.prior.law(budget)
-    except OutOfTime:
-        problem = "Time ran out while the prior was prepared."
-        raise InputError("time_limit", problem, "Raise it, or use fewer dimensions.") from None
+    law = request.prior.law(budget)
     rewards.check_range(law, actions)
     theorem = theorem_gamma(law, rewards, actions)
     budget.progress("warm start", 0, 2)
