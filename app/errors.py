@@ -37,3 +37,7 @@ class OverCap(Refusal):
 
 class Busy(Refusal):
     """A queue is full. The same call may succeed later."""
+
+
+class Unavailable(Refusal):
+    """The service is stopping, or cannot reach its database."""

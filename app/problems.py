@@ -20,6 +20,7 @@ _KINDS: dict[type[Exception], tuple[int, str]] = {
     InputError: (422, "invalid-input"),
     errors.OverCap: (422, "over-cap"),
     errors.Busy: (429, "busy"),
+    errors.Unavailable: (503, "unavailable"),
 }
 
 

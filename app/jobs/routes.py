@@ -27,7 +27,9 @@ Queue = Annotated[Jobs, Depends(_jobs)]
 
 @router.post("", operation_id="submit_job", status_code=202, responses=problems(429))
 async def submit_job(
-    http: Request, job: Annotated[bytes, unparsed(JobRequest), Body(examples=[_EXAMPLE])], jobs: Queue
+    http: Request,
+    job: Annotated[bytes, unparsed(JobRequest), Body(examples=[_EXAMPLE])],
+    jobs: Queue,
 ) -> NewJob:
     """Queues any solving request. The job survives a restart of the service."""
     kind = json.loads(await solve(http, kind_of, job))

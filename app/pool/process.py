@@ -4,7 +4,9 @@ import multiprocessing
 import os
 import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from multiprocessing.context import ForkServerContext, SpawnContext
 
 import psutil
@@ -22,11 +24,24 @@ _ENVIRONMENT = dict.fromkeys(
     ],
     "1",
 )
+_STARTING = threading.Lock()
+
+
+@contextmanager
+def _workers_environment() -> Iterator[None]:
+    with _STARTING:
+        before = {name: os.environ[name] for name in _ENVIRONMENT if name in os.environ}
+        os.environ.update(_ENVIRONMENT)
+        try:
+            yield
+        finally:
+            for name in _ENVIRONMENT:
+                del os.environ[name]
+            os.environ.update(before)
 
 
 def _context(preload: Sequence[str]) -> ForkServerContext | SpawnContext:
     """On Linux, workers are copies of one clean, warm process, so replacing one is quick."""
-    os.environ.update(_ENVIRONMENT)
     if sys.platform != "linux":
         return multiprocessing.get_context("spawn")
     context = multiprocessing.get_context("forkserver")
@@ -40,7 +55,7 @@ class Process:
         context = _context(preload)
         self.pipe, theirs = context.Pipe()
         self._process = context.Process(target=worker.main, args=(theirs, preload), daemon=True)
-        with theirs:
+        with theirs, _workers_environment():
             self._process.start()
         self.pipe.recv()
         self._usage = psutil.Process(self._process.pid)

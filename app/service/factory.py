@@ -55,7 +55,7 @@ def create_app(settings: Settings, pool: Pool) -> FastAPI:
     app.state.settings, app.state.pool = settings, pool
     for router in (solving.router, jobs.router, campaigns.router, report.router):
         app.include_router(
-            router, dependencies=[Depends(require_key)], responses=problems(401, 403, 413, 422)
+            router, dependencies=[Depends(require_key)], responses=problems(401, 403, 413, 422, 503)
         )
     app.include_router(_operation)
     app.include_router(report.page_router)

@@ -4,11 +4,13 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
-from app.errors import Refusal
+from app.errors import Refusal, Unavailable
 from app.faults import explain
 from app.problems import Problem, ProblemError, describe, problem_of
+from app.service.telemetry import log
 from solvers.errors import InputError
 
 PROBLEM_JSON = "application/problem+json"
@@ -22,12 +24,14 @@ _MEANINGS = {
     413: "The body is too large",
     422: "The input cannot be used, or the solve reached a cap",
     429: "The queue is full; see Retry-After",
+    503: "The service is stopping, or its database does not answer",
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": str(RETRY_SECONDS)}}
+_RETRY = {"Retry-After": str(RETRY_SECONDS)}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: _RETRY, 503: _RETRY}
 
 
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """For a route's `responses`. Every /v1 route already has 401, 403, 413 and 422."""
+    """For a route's `responses`. Every /v1 route already has 401, 403, 413, 422 and 503."""
     return {status: {"model": Problem, "description": _MEANINGS[status]} for status in statuses}
 
 
@@ -36,7 +40,8 @@ def json_response(body: bytes, status: int = 200) -> Response:
 
 
 def handle_errors(app: FastAPI) -> None:
-    for kind in (InputError, Refusal, ProblemError, RequestValidationError, HTTPException, 500):
+    foreseen = (InputError, Refusal, ProblemError, RequestValidationError, HTTPException)
+    for kind in (*foreseen, OperationalError, Exception):
         app.add_exception_handler(kind, _respond)
 
 
@@ -49,6 +54,9 @@ async def _respond(request: Request, error: Exception) -> Response:
 def _problem(error: Exception) -> Problem:
     if isinstance(error, RequestValidationError):
         return problem_of(_explain(error))
+    if isinstance(error, OperationalError):
+        log.error("the database failed", cause=str(error.orig))
+        return problem_of(Unavailable("", "The database does not answer.", "Send the call again."))
     if not isinstance(error, HTTPException):
         return problem_of(error)
     if isinstance(error.__cause__, RecursionError | ValueError):

@@ -9,7 +9,7 @@ from fastapi.routing import APIRoute
 from pydantic import PlainValidator
 from starlette.requests import ClientDisconnect
 
-from app.errors import Busy
+from app.errors import Busy, Unavailable
 from app.examples import example
 from app.operations import OPERATIONS, Operation
 from app.pool.calls import solver_of
@@ -58,6 +58,8 @@ async def solve(http: Request, function: Callable[..., Any], request: object) ->
     outcome, departure = asyncio.wrap_future(work), asyncio.ensure_future(_departure(http))
     try:
         await asyncio.wait([outcome, departure], return_when=asyncio.FIRST_COMPLETED)
+    except asyncio.CancelledError:  # the server's grace period is over
+        raise Unavailable("", "The service is stopping.", "Send the call again.") from None
     finally:
         departure.cancel()
         work.cancel()
@@ -74,7 +76,9 @@ async def _departure(http: Request) -> None:
 def _endpoint(operation: Operation) -> Callable[..., Awaitable[Response]]:
     record, body = operation.solver.request_type, Body(examples=[example(operation.kind)])
 
-    async def endpoint(http: Request, request: Annotated[bytes, unparsed(record), body]) -> Response:
+    async def endpoint(
+        http: Request, request: Annotated[bytes, unparsed(record), body]
+    ) -> Response:
         return json_response(await solve(http, operation.function, request))
 
     return endpoint

@@ -23,7 +23,13 @@ def _amended(document: dict[str, Any]) -> dict[str, Any]:
 def _amend(operation: dict[str, Any]) -> None:
     for status, response in operation["responses"].items():
         if int(status) >= 400:
-            response["content"] = {PROBLEM_JSON: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+            response["content"] = {
+                PROBLEM_JSON: {"schema": {"$ref": "#/components/schemas/Problem"}}
+            }
+    # Beside a $ref, the docs page would not show an example.
+    for media in operation.get("requestBody", {}).get("content", {}).values():
+        if examples := media["schema"].pop("examples", None):
+            media["example"] = examples[0]
     # FastAPI lists the schemes as alternatives. A token is always needed, and the key only if set.
     if schemes := {name: [] for entry in operation.get("security", []) for name in entry}:
         keyless = {name: [] for name in schemes if name != "ApiKey"}

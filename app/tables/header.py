@@ -119,7 +119,7 @@ def _no_header(grids: list[Grid], wanted: list[dict[str, str]]) -> InputError:
     pairs = ", or ".join(" and ".join(map(repr, pair.values())) for pair in wanted[:2])
     problem = f"No header has {pairs}. Row {likeliest.number} has {_listing(likeliest)}."
     remedy = (
-        "Add a header, or name the columns with `successes_column` and `trials_column`, "
-        "or with `alpha_column` and `beta_column`."
+        "Add a header, or name the columns with `successes_column` (or `failures_column`) and "
+        "`trials_column`, or with `alpha_column` and `beta_column`."
     )
     return InputError("columns", problem, remedy)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -12,11 +13,21 @@ BLOCK = 1 << 17  # numbers in a working array: small enough for the processor's 
 
 Block = tuple[slice, ...]
 
+_outcomes: WeakKeyDictionary[FiniteSignal, tuple[Floats, Floats]] = WeakKeyDictionary()
+
 
 def outcomes(signal: FiniteSignal) -> tuple[Floats, Floats]:
     """The distinct posterior means of positive probability, and their probabilities."""
+    if signal not in _outcomes:
+        _outcomes[signal] = _distinct(signal)
+    return _outcomes[signal]
+
+
+def _distinct(signal: FiniteSignal) -> tuple[Floats, Floats]:
     possible = signal.mass > 0
-    means, masses = signal.mean[possible], signal.mass[possible]
+    means, masses = signal.mean, signal.mass
+    if not possible.all():
+        means, masses = means[possible], masses[possible]
     rises = means[1:] > means[:-1]
     if rises.all():
         return means, masses

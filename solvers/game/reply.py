@@ -17,8 +17,10 @@ from pydantic import Field
 from solvers.errors import InputError
 from solvers.game import product
 from solvers.game.game import Game
-from solvers.model.signals import FiniteSignal, Signal
+from solvers.model.signals import FiniteSignal, Signal, bin_of
 from solvers.types import Action, Floats, Mask, Name, Probability, Record
+
+RATE_ROUNDING = 1e-13  # of the incomplete beta function
 
 
 class WeightedAction(Record):
@@ -55,9 +57,20 @@ def spread(signal: Signal, nodes: Floats | None) -> Spread:
     points = np.unique(np.append(inner, [signal.lowest, signal.highest]))
     if len(points) == 1:
         return Spread(points, np.ones(1))
-    mass, moment = signal.bins(points[1:-1])
-    raised = np.clip((moment - mass * points[:-1]) / np.diff(points), 0, mass)
-    return Spread(points, np.append(mass - raised, 0) + np.append(0, raised))
+    lengths = np.diff(points)
+    if isinstance(signal, FiniteSignal):  # each side is summed apart: a difference could cancel
+        means, masses = product.outcomes(signal)
+        bins = bin_of(points[1:-1], means)
+        down = np.bincount(
+            bins, masses * ((points[bins + 1] - means) / lengths[bins]), len(lengths)
+        )
+        up = np.bincount(bins, masses * ((means - points[bins]) / lengths[bins]), len(lengths))
+    else:
+        mass, moment = signal.bins(points[1:-1])
+        doubt = RATE_ROUNDING * moment  # more mass can only raise the bound
+        down = np.clip((mass * points[1:] - moment + doubt) / lengths, 0, mass)
+        up = np.clip((moment - mass * points[:-1] + doubt) / lengths, 0, mass)
+    return Spread(points, np.append(down, 0) + np.append(0, up))
 
 
 def leads(game: Game, reply: ListedReply) -> Floats:

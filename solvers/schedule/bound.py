@@ -20,8 +20,10 @@ from solvers.schedule.replies.tails import Spread, spread_of
 from solvers.types import Floats, Name, Record
 
 SHORTLIST = 3  # atoms whose replies are refined and certified
+LARGE_CONTEST = 600  # atoms times slots; beyond it, only the hardest atom is refined
 MOST_LISTED = 50_000
-MOST_COMPARISONS = 4_000_000  # actions with the atom, times the work of finding one best action
+SCREENING_WORK = 20_000_000  # in products of a weight and an atom, for each step
+REPLY_WORK = 400_000_000
 
 
 class BoundTask(Record):
@@ -68,7 +70,7 @@ def _counting(family: Family, needed: Floats) -> float:
     return float(np.ceil(wanted @ needed / np.maximum(held, 1)).max())
 
 
-def _shortlist(costs: Floats, needed: Floats, length: int = SHORTLIST) -> list[int]:
+def _shortlist(costs: Floats, needed: Floats, length: int) -> list[int]:
     """The atoms that look hardest, when `costs` estimates the logarithms of their ratios."""
     atoms = np.flatnonzero((needed > 0) & (costs > 0))
     looks = costs[atoms] + np.log(needed[atoms])
@@ -84,7 +86,8 @@ def _quota_ratios(
     for group in family.groups:
         members = [spreads[i] for i in group]
         costs[group], levels[group] = quotas.screen(members, family.take - 1, task.slack)
-    for atom in _shortlist(costs, needed):
+    large = max(map(len, family.groups)) * family.take > LARGE_CONTEST
+    for atom in _shortlist(costs, needed, 1 if large else SHORTLIST):
         rivals = [spreads[i] for g in family.groups if atom in g for i in g if i != atom]
         contest = quotas.Contest(spreads[atom], rivals, family.take - 1, task.slack)
         yield atom, quotas.best_ratio(contest, float(levels[atom]))
@@ -98,7 +101,8 @@ def _listed_ratios(
     means = instance.prior_means
     leaders = instance.family.best(np.eye(len(means)) * len(means) + means)
     regrets = (instance.family.best(means) @ means - leaders @ means - task.slack) * (needed > 0)
-    for atom in np.argsort(-regrets)[: min(int((regrets > 0).sum()), 24)]:
+    affordable = min(max(SCREENING_WORK // _work(instance.family), 2), 24)
+    for atom in np.argsort(-regrets)[: min(int((regrets > 0).sum()), affordable)]:
         score = listed.forms(spreads, instance.family, atom, leaders[[atom]], task.slack).scores[0]
         costs[atom] = score**2 / 2
     for atom in _shortlist(costs, needed, 2 * SHORTLIST):
@@ -106,10 +110,14 @@ def _listed_ratios(
         if family.common[atom]:
             continue
         actions = family.listed[family.listed[:, atom]]
-        work = family.size if isinstance(family, Paths) else family.count
-        if len(actions) * work <= MOST_COMPARISONS:
+        if len(actions) * _work(family) <= REPLY_WORK:
             forms = listed.forms(spreads, family, atom, actions, task.slack)
             yield atom, listed.certify(spreads, forms)
+
+
+def _work(family: Family) -> int:
+    """About what one best action costs."""
+    return family.size * (200 if isinstance(family, Paths) else family.count)
 
 
 def _local_family(instance: Instance, atom: int) -> Family:

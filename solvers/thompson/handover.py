@@ -4,8 +4,6 @@ Let e be the error of the posterior mean of θ_A − θ_B. Thompson sampling's m
 P_A (g − E[e given A* = A]), and samples that every run holds bound the last term for good.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from pydantic import Field
 
@@ -20,6 +18,7 @@ from solvers.thompson.records import Handover
 from solvers.types import Floats, Mask, Record
 
 MOST_SAMPLES = 10**15
+FEW_VALUES = 20  # up to this many, a discrete prior's values can be told apart quickly
 FEW_SLATES = 40  # up to this many, sampling can beat the bound that lists no slate
 
 
@@ -86,16 +85,27 @@ def _fewest(found: Leads, errors: "_Errors") -> int | None:
     return high if high <= MOST_SAMPLES else None
 
 
-@dataclass(frozen=True, slots=True)
 class _Errors:
     """Bounds on the error of each atom's posterior mean, whatever else has been sampled."""
 
-    priors: list[Prior]
+    def __init__(self, priors: list[Prior]) -> None:
+        self.priors = priors
+        self.means, self.variances = np.array([(p.mean, p.variance) for p in priors]).T
+        self.widths = np.array([prior.highest - prior.lowest for prior in priors])
+        self.sizes = np.array([p.alpha + p.beta if isinstance(p, BetaPrior) else 0 for p in priors])
+
+    def _mean_squares(self, counts: Floats) -> Floats:
+        """The best linear estimate's, which is exact for a Beta prior."""
+        noise = np.maximum(self.means * (1 - self.means) - self.variances, 1e-300)
+        squares = self.variances * noise / (noise + counts * self.variances)
+        for i, prior in enumerate(self.priors):
+            if isinstance(prior, DiscretePrior) and len(prior.values) <= FEW_VALUES:
+                squares[i] = min(squares[i], _confusion(prior, counts[i]))
+        return np.asarray(squares)
 
     def within(self, found: Leads, counts: Floats) -> Mask:
         """Whether each lead covers the error, by Cauchy-Schwarz or by Chernoff's method."""
-        squares = [_mean_square(p, count) for p, count in zip(self.priors, counts, strict=True)]
-        square = np.append(squares, 0)[found.atoms].sum(axis=1)
+        square = np.append(self._mean_squares(counts), 0)[found.atoms].sum(axis=1)
         surprise = np.maximum(-found.log_chance, 1e-12)
         by_variance = found.lead**2 >= square * np.expm1(np.minimum(surprise, 700))
         tilt = 2 * surprise / np.maximum(found.lead, 1e-100)
@@ -109,27 +119,15 @@ class _Errors:
         most c m(1 − m) with c = tilt² / 2(n − tilt). The second is far smaller for small rates.
         Its tangent at the prior mean is linear in m, which is less spread than the rate itself.
         """
-        table = [
-            (p.alpha + p.beta, p.mean, 1 / (p.alpha + p.beta + count + 1), count)
-            if isinstance(p, BetaPrior)
-            else (0.0, p.mean, (p.highest - p.lowest) ** 2, 0.0)
-            for p, count in zip(self.priors, counts, strict=True)
-        ]
-        size, mean, proxy, count = np.array([*table, (0.0,) * 4]).T[:, found.atoms]
+        proxies = np.where(self.sizes > 0, 1 / (self.sizes + counts + 1), self.widths**2)
+        table = np.pad([self.sizes, self.means, proxies, counts], ((0, 0), (0, 1)))
+        size, mean, proxy, count = table[:, found.atoms]
         with np.errstate(all="ignore"):
             factor = tilt**2 / (2 * (size + count - tilt))
             slope = factor * np.abs(1 - 2 * mean)
             by_mean = mean * (1 - mean) * (factor + slope**2 / (2 * (size - slope)))
         usable = (size + count > tilt) & (size > slope)
         return np.asarray(np.minimum(tilt**2 * proxy / 8, np.where(usable, by_mean, np.inf)))
-
-
-def _mean_square(prior: Prior, count: float) -> float:
-    """The best linear estimate's, which is exact for a Beta prior."""
-    variance = prior.variance
-    noise = max(prior.mean * (1 - prior.mean) - variance, 0.0)
-    linear = variance * (noise + 1e-300) / (noise + 1e-300 + count * variance)
-    return min(linear, _confusion(prior, count)) if isinstance(prior, DiscretePrior) else linear
 
 
 def _confusion(prior: DiscretePrior, count: float) -> float:

@@ -49,6 +49,12 @@ def test_a_summary_states_the_rounds_and_the_prior():
     assert "Beta(1, 1)" in text
 
 
+def test_json_is_what_the_http_call_returns(client):
+    instance = json.loads(THREE.read_text())
+    sent = client.post("/v1/plans", json={"instance": instance, "samples": 3})
+    assert run("plan", THREE, "--samples", 3, "--json").stdout == sent.text + "\n"
+
+
 def test_the_levers_reach_the_plan():
     levers = ["--targets", "c", "--history", "1e2,b=7", "--slack", 0.01, "--top-k", 2]
     plan = answer("plan", THREE, "--samples", "5,c=9", *levers)

@@ -4,10 +4,12 @@ from solvers.budget import Budget
 from solvers.errors import InputError
 from solvers.game import certificate
 from solvers.game.mixture import WeightedRule
+from solvers.game.records import GameRequest
 from solvers.game.reply import ListedAnswer, ListedReply, WeightedAction
 from solvers.game.rules.lottery import always
 from solvers.game.solve import game_of, solve_game
 from tests.game.known_values import U, request
+from tests.game.random_games import discrete, instance
 
 QUESTION = request([U] * 4, 2, 1, tolerance=1e-9)
 GAME = game_of(QUESTION)
@@ -74,3 +76,11 @@ def test_bounds_that_cross_are_never_returned():
     floor = certificate.floor(GAME, result.policy.rules)
     with pytest.raises(ArithmeticError):
         certificate.bracket(floor, certificate.Ceiling(result.agent, 0.99 * VALUE))
+
+
+def test_spreading_keeps_a_tail_that_is_below_rounding():
+    # The whole value lies in a's lowest outcomes, which share a bin with nearly all its mass.
+    world = instance([discrete([0.2, 0.9], [1e-30, 1.0]), discrete([0.9 - 1e-9], [1.0])])
+    game = game_of(GameRequest(instance=world, atom="b", samples="infinite"))
+    found = certificate.ceiling(game, reply({"b": {"a": 1.0}}, nodes={"a": []}))
+    assert found.value == pytest.approx(0.7e-30, rel=1e-6, abs=0)

@@ -1,8 +1,8 @@
 """Bins for atoms with too many outcomes, placed where they tighten the bracket most.
 
-The policy sees only each atom's bin, and the upper bound spreads each bin onto its two ends. Both
-lose about P[bin] · length² · the curvature of the concession along that atom. Chernoff's bound
-stands in for the concession here: it is known far into the tails, where rare games are decided.
+The policy sees only each atom's nearest node, and the upper bound spreads the atom onto the nodes.
+Both lose about P[bin] · length² · the curvature of the concession along that atom. Chernoff's
+bound stands in for the concession: it is known far into the tails, where rare games are decided.
 """
 
 import math
@@ -13,7 +13,7 @@ import numpy as np
 
 from solvers.game import product
 from solvers.game.game import Game
-from solvers.game.listing.limits import LEAST_NODES
+from solvers.game.listing.limits import LEAST_NODES, most_lines
 from solvers.game.rules.partition import MAX_BINS, Axis, Binning
 from solvers.game.scoring.sketch import Sketch
 from solvers.model.signals import FiniteSignal, Signal
@@ -23,6 +23,7 @@ MOST_SCORES = 40  # the likeliest actions decide where the bins go
 DOUBT = 0.02  # the share of the curvature that is spread evenly, in case the reply changes
 RARE = -6.0  # the logarithm of a probability below which the concession grows like an exponential
 LEAK = 2  # a bin may span this many e-folds for each e-fold that it is over its due length
+REPAIRS = 24  # nodes that an atom may get beyond its share
 PIVOT_FINENESS = 4  # the game's own atom costs little, so it gets finer bins
 
 
@@ -34,12 +35,19 @@ class Scale:
     signal: Signal
     nodes: Floats | None = None
 
+    @property
+    def size(self) -> int:
+        if self.nodes is None and isinstance(self.signal, FiniteSignal):
+            return len(product.outcomes(self.signal)[0])
+        return 0 if self.nodes is None else len(self.nodes)
+
     def axis(self) -> Axis:
         if self.nodes is None:
             return Axis(atom=self.name)
-        edges = self.nodes[1:-1]
+        edges = (self.nodes[1:] + self.nodes[:-1]) / 2
         masses, moments = self.signal.bins(edges)
-        means = np.clip(moments / np.where(masses > 0, masses, 1), self.nodes[:-1], self.nodes[1:])
+        means = np.divide(moments, masses, out=self.nodes.copy(), where=masses > 0)
+        means = means.clip(np.append(0, edges), np.append(edges, 1))
         return Axis(atom=self.name, bins=Binning(edges=edges.tolist(), levels=means.tolist()))
 
 
@@ -54,13 +62,14 @@ class _Demand:
 
     def __init__(self, scale: Scale, points: Floats, bends: Floats, growth: Floats) -> None:
         """For each action and cell: the curvature, and the rate of exponential growth."""
-        signal, self.scale = scale.signal, scale
+        signal, self.scale, self.points, self.bends = scale.signal, scale, points, bends.max(axis=0)
         middles = (points[1:] + points[:-1]) / 2
         self.ends = np.concatenate([[signal.lowest], middles, [signal.highest]])
         self.support = product.outcomes(signal)[0] if isinstance(signal, FiniteSignal) else None
         self.room = np.full(len(points), np.inf)
         if self.support is not None:
             self.room = np.bincount(middles.searchsorted(self.support), None, len(points))
+            self.gaps = (self.support[1:] + self.support[:-1]) / 2
         lengths = np.diff(self.ends)
         roots = np.cbrt(bends * lengths**2)
         self.wishes = roots * np.sqrt(roots.max(axis=0).sum()) + 1e-100  # all atoms lose the same
@@ -68,7 +77,8 @@ class _Demand:
         self.fences = np.zeros(len(points))  # a node where growth ends keeps the far tail apart
         self.fences[np.flatnonzero((growth < 0).any(axis=0))[:1]] = 1.5
         self.fences[np.flatnonzero((growth > 0).any(axis=0))[-1:]] = 1.5
-        self.finest = _greatest(lambda fineness: self.bins(fineness).sum() < MAX_BINS - 2)
+        most = MAX_BINS - REPAIRS - 2
+        self.finest = _greatest(lambda fineness: self.bins(fineness).sum() < most)
 
     def bins(self, fineness: float) -> Floats:
         """A bin that is long for its exponential leaks mass to its far end, so it is shortened."""
@@ -76,20 +86,35 @@ class _Demand:
         return np.asarray(np.minimum(np.maximum(wanted.max(axis=0), self.fences), self.room))
 
     def count(self, fineness: float) -> int:
-        count = int(max(self.bins(min(fineness, self.finest)).sum() + 1.5, LEAST_NODES))
-        return min(count, MAX_BINS if self.support is None else len(self.support), MAX_BINS)
+        wanted = self.bins(min(fineness, self.finest)).sum() + 1.5
+        count = int(min(max(wanted, LEAST_NODES), MAX_BINS - REPAIRS))
+        return count if self.support is None else min(count, len(self.support))
 
-    def place(self, fineness: float) -> Scale:
-        count = self.count(fineness)
+    def place(self, fineness: float, repairs: int = REPAIRS) -> Scale:
+        count, fineness = self.count(fineness), min(fineness, self.finest)
         if self.support is not None and count == len(self.support):
             return self.scale
-        reached = np.append(0, np.cumsum(self.bins(min(fineness, self.finest)) + 1e-9))
-        nodes = np.interp(np.linspace(0, reached[-1], count), reached, self.ends)
-        if self.support is not None:
-            nodes = self.support[np.searchsorted((self.support[1:] + self.support[:-1]) / 2, nodes)]
-        nodes[[0, -1]] = self.ends[[0, -1]]
-        nodes = np.unique(nodes)
-        return Scale(self.scale.name, self.scale.signal, nodes if len(nodes) > 1 else None)
+        reached = np.append(0, np.cumsum(self.bins(fineness) + 1e-9))
+        inner = np.interp(np.linspace(0, reached[-1], count)[1:-1], reached, self.ends)
+        nodes = np.union1d(self._snap(inner), self.ends[[0, -1]])
+        if len(nodes) == 1:
+            return self.scale
+        for _ in range(repairs):  # a lump of probability needs a node of its own
+            home = np.searchsorted(nodes[1:-1], self.points, side="right")
+            losses = self.bends * (self.points - nodes[home]) * (nodes[home + 1] - self.points)
+            worst = home == np.bincount(home, losses).argmax()
+            if losses.sum() * fineness**2 < 0.5:  # smooth laws lose 1/6 on this scale
+                break
+            centre = np.average(self.points[worst], weights=losses[worst])
+            lump = self.points[worst][np.abs(self.points[worst] - centre).argmin(keepdims=True)]
+            nodes = np.union1d(nodes, self._snap(lump))
+        return Scale(self.scale.name, self.scale.signal, nodes)
+
+    def _snap(self, nodes: Floats) -> Floats:
+        """The nearest outcomes."""
+        if self.support is None:
+            return nodes
+        return self.support[np.searchsorted(self.gaps, nodes)]
 
 
 def _greatest(fits: Callable[[float], bool]) -> float:
@@ -105,7 +130,13 @@ def binned(game: Game, sketch: Sketch, leads: Floats, lines: float) -> list[Scal
     """Nodes for at most this many lines, suited to the reply with these leads."""
     own, *others = _demands(game, sketch, leads)
     fineness = _greatest(lambda trial: math.prod(x.count(trial) for x in others) <= lines)
-    return [own.place(PIVOT_FINENESS * fineness), *(x.place(fineness) for x in others)]
+    for repairs in REPAIRS, REPAIRS, REPAIRS, 0:
+        scales = [demand.place(fineness, repairs) for demand in others]
+        excess = math.prod(scale.size for scale in scales) / min(1.5 * lines, most_lines(game))
+        if excess <= 1:
+            break
+        fineness /= 1.1 * excess ** (1 / len(others))
+    return [own.place(PIVOT_FINENESS * fineness), *scales]
 
 
 def _demands(game: Game, sketch: Sketch, leads: Floats) -> list[_Demand]:

@@ -2,6 +2,7 @@
 
 import math
 
+from solvers.game import product
 from solvers.game.game import Game
 from solvers.game.rules.partition import LONG_PIVOT, MAX_AXES, MAX_SCORES
 from solvers.model.actions import MAX_SETS
@@ -18,7 +19,7 @@ QUICK_LINES = 40_000
 
 def _outcomes(game: Game, atom: int) -> float:
     signal = game.view[game.instance.names[atom]]
-    return int((signal.mass > 0).sum()) if isinstance(signal, FiniteSignal) else math.inf
+    return len(product.outcomes(signal)[0]) if isinstance(signal, FiniteSignal) else math.inf
 
 
 def _lines(game: Game, nodes: float) -> float:

@@ -14,7 +14,7 @@ from solvers.game.listing.grid import Scale
 from solvers.game.listing.newton import Mixtures, Point, Search, States
 from solvers.game.mixture import WeightedRule
 from solvers.game.reply import ListedAnswer, ListedReply, WeightedAction
-from solvers.game.rules.partition import MAX_BINS, Axis, Choice, Partition
+from solvers.game.rules.partition import Axis, Choice, Partition
 from solvers.game.scoring.rivals import Rivals, chernoff
 from solvers.game.scoring.sketch import Region, Sketch
 from solvers.types import Floats, Mask
@@ -146,9 +146,12 @@ def _solve_in_bins(listing: Listing, exact: float, tolerance: float, budget: Bud
     listing.guess(sketch, budget)
     dimension, most = max(len(game.varying), 1), limits.most_lines(game)
     lines, gap = min(max(FIRST_LINES, limits.least_lines(game)), 48.0**dimension, most), 1.0
+    sizes: list[int] = []
     while True:
         started, aim = time.monotonic(), max(0.2 * tolerance, min(gap, 0.1) / 200)
         scales = grid.binned(game, sketch, listing.leads, lines)
+        if sizes == (sizes := [scale.size for scale in scales]) and math.isinf(exact):
+            return
         gap = listing.solve_on(scales, aim, min(math.sqrt(gap), 0.3), budget)
         if gap <= tolerance or listing.ceiling.value <= 2 * certificate.SMALLEST:
             return
@@ -158,6 +161,6 @@ def _solve_in_bins(listing: Listing, exact: float, tolerance: float, budget: Bud
         if exact <= min(2 * wanted, 10 * grown, affordable / 2):
             listing.solve_on(grid.unbinned(game), 0.9 * tolerance, min(math.sqrt(gap), 0.3), budget)
             return
-        if grown < 1.5 * lines or lines >= float(MAX_BINS) ** dimension:
+        if grown < 1.5 * lines:
             return
         lines = grown
