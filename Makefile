@@ -2,7 +2,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: setup run test lint bench
+.PHONY: setup run test lint bench openapi
 
 setup: .venv/.ready
 
@@ -11,7 +11,7 @@ $(UV):
 	.tools/bin/pip install --quiet "uv==0.14.0"
 
 .venv/.ready: pyproject.toml uv.lock | $(UV)
-	$(UV) sync --frozen --compile-bytecode --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+	$(UV) sync --frozen --inexact --compile-bytecode --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 	touch $@
 
 run: setup
@@ -24,6 +24,10 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+openapi: setup
+	$(BIN)/python -m app.examples
+	$(BIN)/python -m app.service openapi.json
 
 bench: setup
 	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ONLY)

@@ -16,7 +16,7 @@ def build(kind: type[Built], fields: Mapping[str, object]) -> Built:
     """A field that is None keeps the record's default. Raises `InputError`."""
     from pydantic import ValidationError  # `bicplan --help` loads this module
 
-    from app.faults import explain
+    from app.errors.faults import explain
 
     given = {name: value for name, value in fields.items() if value is not None}
     try:

@@ -35,6 +35,12 @@ def wait_for(condition: Callable[[], Result], seconds: float = 120) -> Result:
     return value
 
 
+def answers(client: httpx.Client) -> bool:
+    with suppress(httpx.TransportError):
+        return client.get("/health").is_success
+    return False
+
+
 class Program:
     """A `bicplan` command in a temporary folder. Keywords are settings, such as `api_key`."""
 
@@ -102,9 +108,7 @@ class Server(Program):
     def _healthy(self) -> bool:
         if self.process.poll() is not None:
             raise RuntimeError(f"The server did not start:\n{self.log}")
-        with suppress(httpx.TransportError):
-            return self.client.get("/health").is_success
-        return False
+        return answers(self.client)
 
     def __exit__(self, *error: object) -> None:
         self.client.close()

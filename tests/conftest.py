@@ -4,9 +4,19 @@ import uuid
 import pytest
 from sqlalchemy import text
 
-from app.database import database_url as parse_url
-from app.database import open_engine
+from app.storage.database import database_url as parse_url
+from app.storage.database import open_engine
 from benchmarks.harness import Server
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail the run if a test is skipped")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--no-skips") and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture(scope="session")

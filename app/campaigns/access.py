@@ -8,7 +8,7 @@ from app.campaigns.campaign import Campaign
 from app.campaigns.store import Store
 from app.errors import Forbidden, Unauthorized
 from app.service.access import Token
-from app.tokens import matches
+from app.storage.tokens import matches
 
 
 async def _store(http: Request) -> Store:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Depends, FastAPI, Query, Request
+from fastapi import APIRouter, Depends, FastAPI, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
@@ -27,9 +27,10 @@ from app.examples import example
 from app.service.access import require_listing
 from app.service.responses import problems
 from app.service.solving import UnparsedRoute, solve, unparsed
+from app.service.spec import shown_as
 from solvers.schedule.request import PlanRequest
 
-_PLAN = Body(examples=[{"plan": example("audit").get("plan")}])
+_PLAN = shown_as({"plan": example("audit").get("plan")})
 _CHANGE = {"add": [{"name": "new", "prior": {"kind": "beta", "alpha": 2, "beta": 2}}], "samples": 5}
 
 
@@ -93,7 +94,7 @@ def get_campaign(store: Campaigns, campaign: Owned) -> CampaignStatus:
 def change_campaign(
     store: Campaigns,
     campaign: Owned,
-    request: Annotated[CampaignChange, Body(examples=[{"after": "exploit"}])],
+    request: Annotated[CampaignChange, shown_as({"after": "exploit"})],
 ) -> CampaignStatus:
     with store.ledger(campaign) as ledger:
         ledger.progress.after = request.after
@@ -130,7 +131,7 @@ def export_events(store: Campaigns, campaign: Owned) -> CsvResponse:
     responses=problems(404),
 )
 def draft_successor(
-    store: Campaigns, campaign: Owned, request: Annotated[CatalogueChange, Body(examples=[_CHANGE])]
+    store: Campaigns, campaign: Owned, request: Annotated[CatalogueChange, shown_as(_CHANGE)]
 ) -> PlanRequest:
     return succession.draft(store, campaign, request)
 

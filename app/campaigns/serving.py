@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from fastapi import APIRouter, Body
+from fastapi import APIRouter
 
 from app.campaigns.access import Campaigns, Owned, Served
 from app.campaigns.ledger import Outcome
@@ -19,8 +19,9 @@ from app.campaigns.records import (
     ServedAction,
     ServedActions,
 )
-from app.problems import problem_of
+from app.errors.problems import problem_of
 from app.service.responses import problems
+from app.service.spec import shown_as
 
 router = APIRouter(prefix="/{id}", responses=problems(404))
 
@@ -32,7 +33,7 @@ _REWARD = {**_EVENT, "rewards": {"a": 1}}
 def recommend(
     store: Campaigns,
     campaign: Served,
-    request: Annotated[RecommendationRequest | None, Body(examples=[_EVENT])] = None,
+    request: Annotated[RecommendationRequest | None, shown_as(_EVENT)] = None,
 ) -> ServedAction:
     with store.ledger(campaign) as ledger:
         return ledger.recommend([request.event_id if request else None])[0]
@@ -44,7 +45,7 @@ def recommend(
 def recommend_batch(
     store: Campaigns,
     campaign: Served,
-    request: Annotated[RecommendationBatchRequest, Body(examples=[_EVENTS])],
+    request: Annotated[RecommendationBatchRequest, shown_as(_EVENTS)],
 ) -> ServedActions:
     with store.ledger(campaign) as ledger:
         return ServedActions(recommendations=ledger.recommend(request.event_ids))
@@ -52,7 +53,7 @@ def recommend_batch(
 
 @router.post("/rewards", operation_id="reward", summary="Reward one event", responses=problems(409))
 def reward(
-    store: Campaigns, campaign: Served, request: Annotated[RewardRequest, Body(examples=[_REWARD])]
+    store: Campaigns, campaign: Served, request: Annotated[RewardRequest, shown_as(_REWARD)]
 ) -> RewardReceipt:
     with store.ledger(campaign) as ledger:
         [outcome] = ledger.reward([request])
@@ -65,7 +66,7 @@ def reward(
 def reward_batch(
     store: Campaigns,
     campaign: Served,
-    request: Annotated[RewardBatchRequest, Body(examples=[{"events": [_REWARD]}])],
+    request: Annotated[RewardBatchRequest, shown_as({"events": [_REWARD]})],
 ) -> BatchReceipt:
     with store.ledger(campaign) as ledger:
         outcomes = ledger.reward(request.events)
@@ -81,7 +82,7 @@ def reward_batch(
 def cancel_events(
     store: Campaigns,
     campaign: Owned,
-    request: Annotated[CancellationRequest, Body(examples=[_EVENTS])],
+    request: Annotated[CancellationRequest, shown_as(_EVENTS)],
 ) -> BatchReceipt:
     with store.ledger(campaign) as ledger:
         outcomes = ledger.cancel(request.event_ids)

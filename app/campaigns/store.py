@@ -21,8 +21,8 @@ from app.campaigns.progress import Progress
 from app.campaigns.records import CampaignPage, CampaignSummary, NewCampaign
 from app.campaigns.tables import campaigns, events
 from app.errors import NotFound
-from app.tokens import hash_token, new_token
-from app.transactions import writing
+from app.storage.database import writing
+from app.storage.tokens import hash_token, new_token
 
 CACHED_ENTRIES = 10_000
 CACHED_PLAN_BYTES = 128_000_000

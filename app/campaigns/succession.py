@@ -12,7 +12,7 @@ from app.campaigns.course import subsample
 from app.campaigns.opening import Opening
 from app.campaigns.records import CatalogueChange, NewCampaign
 from app.campaigns.store import Store
-from app.faults import explain
+from app.errors.faults import explain
 from solvers.errors import InputError
 from solvers.model.actions import refuse_repeats
 from solvers.model.instance import Instance

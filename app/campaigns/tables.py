@@ -1,4 +1,4 @@
-"""The tables of campaigns. A change here needs a migration in `app/migrations/versions`."""
+"""The tables of campaigns. A change here needs a migration in `app/storage/migrations/versions`."""
 
 from sqlalchemy import (
     BigInteger,

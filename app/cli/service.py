@@ -4,8 +4,14 @@ import click
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", show_default=True)
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+@click.option("--host", default="127.0.0.1", envvar="BICPLAN_HTTP_HOST", show_default=True)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    envvar="BICPLAN_HTTP_PORT",
+    show_default=True,
+)
 def serve(host: str, port: int) -> None:
     """Start the HTTP service.
 

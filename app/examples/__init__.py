@@ -1,4 +1,4 @@
-"""A runnable request for each call on the docs page. `python -m app.examples` rewrites some."""
+"""A runnable request for each call on the docs page. `make openapi` rewrites the derived ones."""
 
 import json
 from importlib.resources import files

@@ -7,13 +7,13 @@ from contextlib import ExitStack, closing, contextmanager
 from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer
 from sqlalchemy import URL
 
-from app.database import database_url, open_engine
 from app.jobs.presence import Presence
 from app.jobs.runner import POLL_SECONDS, Runner
 from app.jobs.store import JOB, TASK, VERSION, Jobs
 from app.pool.pool import Pool
 from app.service.telemetry import log
 from app.settings import Settings
+from app.storage.database import database_url, open_engine
 
 SWEEP_SECONDS = 2
 

@@ -2,28 +2,32 @@
 
 import operator
 from functools import reduce
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from pydantic import AwareDatetime, Field, create_model
 
+from app.errors.problems import Problem
 from app.operations import OPERATIONS, Operation
-from app.problems import Problem
 from solvers.budget import Budget, Map
 from solvers.types import Record
 
 
 def _request_record(operation: Operation) -> type[Record]:
+    fields: dict[str, Any] = {
+        "kind": Literal[operation.kind],
+        "request": operation.solver.request_type,
+    }
     return create_model(
         operation.kind.title().replace("_", "") + "Job",
         __base__=Record,
         __doc__=f"The call POST /v1{operation.path}, as a job.",
-        kind=(Literal[operation.kind], ...),
-        request=(operation.solver.request_type, ...),
+        **fields,
     )
 
 
 if TYPE_CHECKING:
-    JobRequest = JobResult = Any
+    JobRequest: TypeAlias = Any
+    JobResult: TypeAlias = Any
 else:
     _requests = reduce(operator.or_, map(_request_record, OPERATIONS.values()))
     JobRequest = Annotated[_requests, Field(discriminator="kind")]

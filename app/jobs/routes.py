@@ -4,7 +4,7 @@ import asyncio
 import json
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Depends, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 
 from app.examples import example
 from app.jobs.records import Job, JobList, JobRequest, JobStatus, NewJob, kind_of
@@ -12,6 +12,7 @@ from app.jobs.store import Jobs
 from app.service.access import Token, require_listing
 from app.service.responses import json_response, problems
 from app.service.solving import UnparsedRoute, solve, unparsed
+from app.service.spec import shown_as
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], route_class=UnparsedRoute)
 _EXAMPLE = {"kind": "plan", "request": example("plan")}
@@ -28,7 +29,7 @@ Queue = Annotated[Jobs, Depends(_jobs)]
 @router.post("", operation_id="submit_job", status_code=202, responses=problems(429))
 async def submit_job(
     http: Request,
-    job: Annotated[bytes, unparsed(JobRequest), Body(examples=[_EXAMPLE])],
+    job: Annotated[bytes, unparsed(JobRequest), shown_as(_EXAMPLE)],
     jobs: Queue,
 ) -> NewJob:
     """Queues any solving request. The job survives a restart of the service."""

@@ -5,13 +5,13 @@ from contextvars import Context
 
 from dbos import DBOS
 
+from app.errors.problems import Problem
 from app.jobs.offers import Offers
 from app.jobs.records import JobProgress, run_job
 from app.jobs.store import JOB, RUNNING, TASK, Jobs
 from app.pool.calls import Call, solver_of
 from app.pool.pool import Pool
 from app.pool.queue import Work
-from app.problems import Problem
 from app.service.telemetry import JOBS, log
 from app.settings import Settings
 

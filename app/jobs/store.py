@@ -9,10 +9,10 @@ from typing import Any
 from dbos import DBOSClient, EnqueueOptions, WorkflowSerializationFormat, WorkflowStatus
 
 from app.errors import Busy, NotFound, Refusal, Unauthorized
+from app.errors.problems import Problem, describe
 from app.jobs.records import JobProgress, JobStatus, NewJob, State
-from app.problems import Problem, describe
 from app.settings import Settings
-from app.tokens import hash_token, matches, new_token
+from app.storage.tokens import hash_token, matches, new_token
 
 JOB, TASK = "job", "task"  # each names a workflow and its queue
 VERSION = "1"  # of the workflows' arguments; fixed, so that a later release takes up stored jobs

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_type_hints
 
 from pydantic import TypeAdapter
 
-from app.faults import parse
+from app.errors.faults import parse
 from solvers.budget import Budget, Map
 
 

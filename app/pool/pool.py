@@ -11,10 +11,10 @@ from itertools import islice
 from typing import cast
 
 from app.errors import OverCap
+from app.errors.problems import problem_of
 from app.pool.process import Process
 from app.pool.queue import Work, WorkQueue
 from app.pool.worker import OUT_OF_MEMORY, Outcome
-from app.problems import problem_of
 
 CHECK_SECONDS = 0.02
 BUDGET_SHARE = 0.8  # of the cap on time; the rest is for certifying the best answer so far

@@ -18,8 +18,8 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from app.errors import OverCap
+from app.errors.problems import Problem, ProblemError, error_of, problem_of
 from app.pool.calls import Call, solver_of
-from app.problems import Problem, ProblemError, error_of, problem_of
 from solvers.budget import Budget
 from solvers.errors import InputError
 

@@ -7,7 +7,7 @@ from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBea
 
 from app.errors import Forbidden, Unauthorized
 from app.settings import Settings
-from app.tokens import hash_token, matches
+from app.storage.tokens import hash_token, matches
 
 _KEY = APIKeyHeader(
     name="X-API-Key",

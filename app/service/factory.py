@@ -10,9 +10,7 @@ from fastapi import APIRouter, Depends, FastAPI, Response
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from app import migrations
 from app.campaigns import routes as campaigns
-from app.database import open_engine
 from app.jobs import routes as jobs
 from app.jobs.queue import job_queue
 from app.pool.pool import Pool
@@ -22,6 +20,8 @@ from app.service.access import require_key
 from app.service.limits import LimitBody
 from app.service.responses import handle_errors, problems
 from app.settings import Settings
+from app.storage import migrations
+from app.storage.database import open_engine
 from solvers.types import Record
 
 _operation = APIRouter(tags=["operation"])

@@ -8,8 +8,8 @@ from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
 from app.errors import Refusal, Unavailable
-from app.faults import explain
-from app.problems import Problem, ProblemError, describe, problem_of
+from app.errors.faults import explain
+from app.errors.problems import Problem, ProblemError, describe, problem_of
 from app.service.telemetry import log
 from solvers.errors import InputError
 

@@ -8,11 +8,11 @@ from contextlib import closing, contextmanager, suppress
 import uvicorn
 from pydantic import ValidationError
 
-from app.database import database_url
-from app.faults import explain
+from app.errors.faults import explain
 from app.pool.pool import Pool
 from app.service.telemetry import configure_logs, log
 from app.settings import Settings
+from app.storage.database import database_url
 from solvers.errors import InputError
 
 SPARE_PROCESSES = 2  # so that light calls need not wait while heavy ones fill the cores

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import PlainValidator
 from starlette.requests import ClientDisconnect
@@ -17,6 +17,7 @@ from app.pool.pool import Pool
 from app.pool.queue import Work
 from app.pool.worker import unwrap
 from app.service.responses import json_response, problems
+from app.service.spec import shown_as
 from app.settings import Settings
 
 
@@ -57,7 +58,8 @@ async def solve(http: Request, function: Callable[..., Any], request: object) ->
     work = pool.submit(Work(solver_of(function).call(request), settings.call_seconds))
     outcome, departure = asyncio.wrap_future(work), asyncio.ensure_future(_departure(http))
     try:
-        await asyncio.wait([outcome, departure], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [outcome, departure]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
     except asyncio.CancelledError:  # the server's grace period is over
         raise Unavailable("", "The service is stopping.", "Send the call again.") from None
     finally:
@@ -74,7 +76,7 @@ async def _departure(http: Request) -> None:
 
 
 def _endpoint(operation: Operation) -> Callable[..., Awaitable[Response]]:
-    record, body = operation.solver.request_type, Body(examples=[example(operation.kind)])
+    record, body = operation.solver.request_type, shown_as(example(operation.kind))
 
     async def endpoint(
         http: Request, request: Annotated[bytes, unparsed(record), body]

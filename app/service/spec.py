@@ -1,11 +1,17 @@
 """What FastAPI cannot declare in the OpenAPI document."""
 
+import json
 from functools import cache
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import Body, FastAPI
 
 from app.service.responses import PROBLEM_JSON
+
+
+def shown_as(example: dict[str, Any]) -> Any:
+    """A body with its example for the docs page. As text, or FastAPI would drop its nulls."""
+    return Body(examples=[json.dumps(example)])
 
 
 def install(app: FastAPI) -> None:
@@ -29,8 +35,10 @@ def _amend(operation: dict[str, Any]) -> None:
     # Beside a $ref, the docs page would not show an example.
     for media in operation.get("requestBody", {}).get("content", {}).values():
         if examples := media["schema"].pop("examples", None):
-            media["example"] = examples[0]
+            media["example"] = (
+                json.loads(examples[0]) if isinstance(examples[0], str) else examples[0]
+            )
     # FastAPI lists the schemes as alternatives. A token is always needed, and the key only if set.
-    if schemes := {name: [] for entry in operation.get("security", []) for name in entry}:
-        keyless = {name: [] for name in schemes if name != "ApiKey"}
-        operation["security"] = [schemes, keyless]
+    if schemes := [name for entry in operation.get("security", []) for name in entry]:
+        keyless = [name for name in schemes if name != "ApiKey"]
+        operation["security"] = [{name: [] for name in names} for names in (schemes, keyless)]

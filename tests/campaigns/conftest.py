@@ -1,9 +1,9 @@
 import pytest
 from sqlalchemy import create_engine
 
-from app import migrations
 from app.campaigns.store import Store
-from app.database import open_engine
+from app.storage import migrations
+from app.storage.database import open_engine
 from tests.campaigns.platform import Clock
 
 

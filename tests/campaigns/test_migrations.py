@@ -9,10 +9,10 @@ from pathlib import Path
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from app import migrations
 from app.campaigns import tables
 from app.campaigns.store import Store
-from app.database import open_engine
+from app.storage import migrations
+from app.storage.database import open_engine
 from tests.campaigns.platform import Clock, Platform
 
 

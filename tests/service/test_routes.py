@@ -46,7 +46,7 @@ def post_text(client, path, text):
 def test_the_committed_spec_is_current(spec):
     committed = json.loads((Path(__file__).parents[2] / "openapi.json").read_text())
     is_current = committed == spec
-    assert is_current, "Run: .venv/bin/python -m app.service > openapi.json"
+    assert is_current, "Run: make openapi"
 
 
 def test_record_names_are_unique(spec):

@@ -6,7 +6,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import Engine, func, select
 
-from app.transactions import writing
+from app.storage.database import writing
 
 VERSION_TABLE = "bicplan_version"
 _ADVISORY_LOCK = 0x626963706C616E  # "bicplan"

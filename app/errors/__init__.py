@@ -1,4 +1,7 @@
-"""Why the service refuses a call whose input is well formed. `problems.py` gives the statuses."""
+"""Why the service refuses a call whose input is well formed.
+
+`faults.py` words what is wrong with input that is not, and `problems.py` gives both their statuses.
+"""
 
 
 class Refusal(Exception):
