@@ -11,19 +11,19 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import Field
 
-from solvers.model.actions import Graph
-from solvers.model.families import Family, Paths, Quotas
+from solvers.model.actions import MAX_SETS, Graph
+from solvers.model.families import Family, Paths, Quotas, Sets
 from solvers.model.instance import Instance
 from solvers.schedule.plan import Counts, Slack
 from solvers.schedule.replies import grid, listed, quotas
 from solvers.schedule.replies.tails import Spread, spread_of
-from solvers.types import Floats, Name, Record
+from solvers.types import Floats, Mask, Name, Record
 
 SHORTLIST = 3  # atoms whose replies are refined and certified
 LARGE_CONTEST = 600  # atoms times slots; beyond it, only the hardest atom is refined
-MOST_LISTED = 50_000
+MOST_LISTED = MAX_SETS
 SCREENING_WORK = 20_000_000  # in products of a weight and an atom, for each step
-REPLY_WORK = 400_000_000
+REPLY_WORK = 40_000_000
 
 
 class BoundTask(Record):
@@ -43,8 +43,11 @@ def lower_bound(task: BoundTask) -> RoundsBound:
     needed = np.array([task.needed.get(name, 0) for name in instance.names], dtype=np.float64)
     best = RoundsBound(rounds=_counting(instance.family, needed), atom=None)
     spreads = [spread_of(atom.prior) for atom in instance.atoms]
-    search = _quota_ratios if isinstance(instance.family, Quotas) else _listed_ratios
-    ratios = dict(search(task, spreads, needed * ~instance.family.common))
+    avoidable = needed * ~instance.family.common
+    if isinstance(instance.family, Quotas):
+        ratios = dict(_quota_ratios(task, spreads, avoidable, best.rounds))
+    else:
+        ratios = dict(_listed_ratios(task, spreads, avoidable))
     if len(spreads) <= grid.MOST_ATOMS and instance.family.listed.sum(axis=1).max() > 1:
         for atom in sorted(ratios, key=lambda atom: -needed[atom] * ratios[atom])[:2]:
             finer = grid.best_ratio(spreads, instance.family.listed, atom, task.slack)
@@ -78,8 +81,9 @@ def _shortlist(costs: Floats, needed: Floats, length: int) -> list[int]:
 
 
 def _quota_ratios(
-    task: BoundTask, spreads: list[Spread], needed: Floats
+    task: BoundTask, spreads: list[Spread], needed: Floats, known: float
 ) -> Iterator[tuple[int, float]]:
+    """`known` is a bound on the rounds that is in hand."""
     family = task.instance.family
     assert isinstance(family, Quotas)
     costs, levels = np.zeros((2, family.size))
@@ -90,7 +94,9 @@ def _quota_ratios(
     for atom in _shortlist(costs, needed, 1 if large else SHORTLIST):
         rivals = [spreads[i] for g in family.groups if atom in g for i in g if i != atom]
         contest = quotas.Contest(spreads[atom], rivals, family.take - 1, task.slack)
-        yield atom, quotas.best_ratio(contest, float(levels[atom]))
+        ratio = quotas.best_ratio(contest, float(levels[atom]), known / needed[atom])
+        known = max(known, ratio * float(needed[atom]))
+        yield atom, ratio
 
 
 def _listed_ratios(
@@ -105,14 +111,27 @@ def _listed_ratios(
     for atom in np.argsort(-regrets)[: min(int((regrets > 0).sum()), affordable)]:
         score = listed.forms(spreads, instance.family, atom, leaders[[atom]], task.slack).scores[0]
         costs[atom] = score**2 / 2
+    replies = {}
     for atom in _shortlist(costs, needed, 2 * SHORTLIST):
-        family = _local_family(instance, atom)
-        if family.common[atom]:
-            continue
-        actions = family.listed[family.listed[:, atom]]
-        if len(actions) * _work(family) <= REPLY_WORK:
-            forms = listed.forms(spreads, family, atom, actions, task.slack)
-            yield atom, listed.certify(spreads, forms)
+        if not (family := _local_family(instance, atom)).common[atom]:
+            actions, rivals = _contestants(family, atom, means)
+            replies[atom] = listed.forms(spreads, rivals, atom, actions, task.slack)
+    costs[:] = 0
+    for atom, forms in replies.items():
+        costs[atom] = max(forms.scores.min(), 1e-3) ** 2 / 2
+    for atom in _shortlist(costs, needed, SHORTLIST):
+        yield atom, listed.certify(spreads, replies[atom])
+
+
+def _contestants(family: Family, atom: int, means: Floats) -> tuple[Mask, Family]:
+    """Every action with the atom, and the actions that replies mix: all, or the best few."""
+    if family.count > MOST_LISTED:  # only the detours around one edge can be so many
+        return np.arange(family.size)[None] == atom, family
+    actions, others = (family.listed[family.listed[:, atom] == held] for held in (True, False))
+    if len(actions) * _work(family) <= REPLY_WORK:
+        return actions, family
+    kept = np.argsort(-(others @ means))[: max(REPLY_WORK // actions.size, 1)]
+    return actions, Sets(family.size, [np.flatnonzero(row).tolist() for row in others[kept]])
 
 
 def _work(family: Family) -> int:

@@ -43,7 +43,7 @@ def handover(task: HandoverTask) -> Handover:
 
 def _handover(instance: Instance, slack: float, held: dict[str, int]) -> Handover:
     family = instance.family
-    largest = (family.best(1.0 - family.common) & ~family.common).sum()
+    largest = (family.best(np.where(family.common, 0.0, 1.0)) & ~family.common).sum()
     if slack >= largest:
         return Handover(samples=0, certified=True, confidence=1.0, reason=None)
     bounds = [leads.by_quadrature(instance, slack)]
@@ -71,7 +71,9 @@ def _answer(found: Leads, errors: "_Errors", counts: Floats) -> Handover:
 
 def _fewest(found: Leads, errors: "_Errors") -> int | None:
     """Bisection. A comparison that holds at some count holds at every larger one."""
-    low, high = -1, MOST_SAMPLES + 1
+    if not errors.within(found, np.full(len(errors.priors), float(MOST_SAMPLES))).all():
+        return None
+    low, high = -1, MOST_SAMPLES
     while high - low > 1:
         middle = max(
             int(((low + 1) * high) ** 0.5) if high > 4 * low else (low + high) // 2, low + 1
@@ -82,7 +84,7 @@ def _fewest(found: Leads, errors: "_Errors") -> int | None:
             found = Leads(found.atoms[fails], found.lead[fails], found.log_chance[fails], 1.0)
         else:
             high = middle
-    return high if high <= MOST_SAMPLES else None
+    return high
 
 
 class _Errors:

@@ -14,7 +14,7 @@ from solvers.model.instance import Instance
 from solvers.model.priors import BetaPrior, DiscretePrior, Prior
 from solvers.model.signals import signal_of
 from solvers.schedule.replies.tails import quantile_nodes
-from solvers.thompson.sampling import draw_rates
+from solvers.thompson.sampling import prior_rates
 from solvers.types import Floats, Ints, Mask
 
 CELLS = 800
@@ -38,7 +38,7 @@ class Leads:
 def possible(instance: Instance, actions: Mask) -> Mask:
     """An action can be best only if it is with its own rates at their highest, the rest lowest."""
     priors = [atom.prior for atom in instance.atoms]
-    inset = np.array([1e-9 * isinstance(prior, BetaPrior) for prior in priors])  # open ends
+    inset = np.array([1e-13 * isinstance(prior, BetaPrior) for prior in priors])  # open ends
     ends = np.array([(prior.lowest, prior.highest) for prior in priors])
     corners = np.where(actions, ends[:, 1] - inset, ends[:, 0] + inset)
     return np.asarray((instance.family.best(corners) == actions).all(axis=1))
@@ -51,12 +51,8 @@ def by_quadrature(instance: Instance, slack: float) -> Leads | None:
         return None
     groups = [group for group in family.groups if len(group) > family.take]
     swaps = sum(min(family.take, len(group) - family.take) for group in groups)
-    pairs, leads, log_chances, rarest = (
-        [np.zeros((0, 2), np.int64)],
-        [np.zeros(0)],
-        [np.zeros(0)],
-        0.0,
-    )
+    pairs, leads, log_chances = [np.zeros((0, 2), np.int64)], [np.zeros(0)], [np.zeros(0)]
+    rarest = 0.0
     for group in groups:
         priors = [instance.atoms[i].prior for i in group]
         cells = _cells(priors)
@@ -76,9 +72,8 @@ def _can_win(priors: list[Prior]) -> Mask:
     """Ties go to the first atom."""
     lowest = np.array([prior.lowest for prior in priors])
     highest = np.array([prior.highest for prior in priors])
-    return np.asarray((highest > lowest.max()) | (np.arange(len(priors)) <= lowest.argmax())) & (
-        highest >= lowest.max()
-    )
+    early = np.arange(len(priors)) <= lowest.argmax()
+    return np.asarray((highest > lowest.max()) | (early & (highest == lowest.max())))
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,8 +87,9 @@ class _Cells:
 
 
 def _cells(priors: list[Prior]) -> _Cells:
-    scores = 5 * np.sinh(np.linspace(0, 2.5, max(CELLS // len(priors), 24)))
-    pool = np.unique(np.concatenate([quantile_nodes(prior, scores) for prior in priors]))
+    distinct = {prior.model_dump_json(): prior for prior in priors}.values()
+    scores = 5 * np.sinh(np.linspace(0, 2.5, max(CELLS // len(distinct), 24)))
+    pool = np.unique(np.concatenate([quantile_nodes(prior, scores) for prior in distinct]))
     levels = pool[np.linspace(0, len(pool) - 1, CELLS).astype(np.int64)]
     values = np.unique([v for p in priors if isinstance(p, DiscretePrior) for v in p.support[0]])
     values = values[:: 1 + len(values) // CELLS]
@@ -157,10 +153,8 @@ def by_sampling(instance: Instance, slack: float) -> Leads | None:
         return None
     actions = family.listed
     live = actions[possible(instance, actions)]
-    nothing = np.zeros(
-        (max(DRAWN_RATES // max(family.size, family.count // 4), 20_000), family.size)
-    )
-    rates = draw_rates(instance.atoms, nothing, nothing, np.random.default_rng(0))
+    draws = max(DRAWN_RATES // max(family.size, family.count // 4), 20_000)
+    rates = prior_rates(instance.atoms, draws, np.random.default_rng(0))
     codes = np.packbits(family.best(rates), axis=1)
     variances = np.array([atom.prior.variance for atom in instance.atoms])
     comparisons = len(live) * len(actions)

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from scipy import integrate, stats
@@ -8,7 +10,9 @@ from solvers.schedule.bound import BoundTask, lower_bound
 from solvers.schedule.planning import make_plan
 from solvers.schedule.replies import grid, listed, quotas, tails
 from solvers.schedule.request import PlanRequest
-from solvers.thompson.sampling import draw_rates
+from solvers.thompson.sampling import prior_rates
+from tests.schedule.edits import random_instance
+from tests.schedule.fewest import feasible
 from tests.schedule.instances import (
     FIVE,
     FOUR,
@@ -30,8 +34,7 @@ def bound(instance, samples, slack=0.0):
 
 
 def sampled_rates(instance, draws=300_000):
-    nothing = np.zeros((draws, len(instance.atoms)))
-    return draw_rates(instance.atoms, nothing, nothing, np.random.default_rng(0))
+    return prior_rates(instance.atoms, draws, np.random.default_rng(0))
 
 
 def sampled_ratio(values):
@@ -61,9 +64,32 @@ def test_it_matches_independent_estimates(priors, k, samples, estimate):
     assert bound(instance_of(*priors, actions=spelled_out), samples).rounds > 0.95 * found.rounds
 
 
-@pytest.mark.parametrize(("samples", "optimum"), [(1, 7), (2, 11), (3, 14)])
+@pytest.mark.parametrize(("samples", "optimum"), [(1, 7), (2, 11), (3, 15)])
 def test_it_stays_below_the_true_optimum(samples, optimum):
-    assert 2 * samples < bound(instance_of(beta(1, 1), beta(1, 2)), samples).rounds <= optimum
+    instance, needed = instance_of(beta(1, 1), beta(1, 2)), dict.fromkeys("ab", samples)
+    assert 2 * samples < bound(instance, samples).rounds <= optimum
+    assert feasible(instance, needed, optimum)
+    assert not feasible(instance, needed, optimum - 1)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_no_planner_is_quicker_with_targets_slack_and_history(seed):
+    """Much history tells the planner nearly all, which is where the bound is tightest."""
+    rng = np.random.default_rng(seed)
+    instance, slack = random_instance(rng), float(rng.choice([0, 0.02, 0.1]))
+    hardest = instance.names[instance.regrets.argmax()]
+    needed = {name: int(rng.integers(2)) for name in instance.names} | {hardest: 2}
+    history = {name: int(rng.choice([0, 1, 2])) for name in instance.names}
+    rounds = min(int(bound(instance, needed, slack).rounds) - 1, 5)
+    assert not feasible(instance, needed, rounds, slack, history)
+
+
+def test_the_bound_is_reached_when_history_reveals_every_rate():
+    instance = instance_of(coin(0.0, 1.0, 1.0, 1.0), coin(0.0, 0.0, 1.0))
+    rounds = int(bound(instance, {"b": 2}).rounds)
+    assert rounds > 10
+    assert not feasible(instance, {"b": 2}, rounds - 2, history={"a": 1, "b": 1})
+    assert feasible(instance, {"b": 2}, rounds + 1, history={"a": 1, "b": 1})
 
 
 @pytest.mark.parametrize(
@@ -151,6 +177,23 @@ def test_independent_parts_do_not_change_the_bound():
         actions={"kind": "paths", "edges": edges, "source": "0", "sink": "30"},
     )
     assert bound(chain, 20).rounds == pytest.approx(alone, rel=0.01)
+
+
+def test_a_shortcut_past_more_paths_than_can_be_listed():
+    ends = [(0, 20), *((i // 2, i // 2 + 1) for i in range(40))]
+    edges = [{"atom": str(i), "tail": str(a), "head": str(b)} for i, (a, b) in enumerate(ends)]
+    graph = Instance(
+        atoms=[{"name": str(i), "prior": beta(1, 9 if i else 1)} for i in range(41)],
+        actions={"kind": "paths", "edges": edges, "source": "0", "sink": "20"},
+    )
+    assert bound(graph, {"0": 1}).rounds > 1000
+
+
+def test_replies_among_the_best_few_sets_still_give_a_bound(monkeypatch):
+    instance = instance_of(*FOUR, *FOUR, actions=sets(*itertools.combinations("abcdefgh", 2)))
+    whole = bound(instance, 50).rounds
+    monkeypatch.setattr("solvers.schedule.bound.REPLY_WORK", 300)
+    assert 200 < bound(instance, 50).rounds <= 1.05 * whole
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from scipy import special, stats
 
 from solvers.model.instance import Instance
 from solvers.thompson import leads
-from solvers.thompson.handover import HandoverTask, handover
-from solvers.thompson.sampling import draw_rates, thompson
+from solvers.thompson.handover import HandoverTask, _Errors, handover
+from solvers.thompson.sampling import prior_rates, thompson
 from tests.schedule.instances import (
     FIVE,
     FOUR,
@@ -46,11 +47,6 @@ def least_gap(instance, played, rates):
     )
 
 
-def prior_rates(instance, runs, rng):
-    nothing = np.zeros((runs, len(instance.atoms)))
-    return draw_rates(instance.atoms, nothing, nothing, rng)
-
-
 def test_two_uniform_arms_need_two_samples_each():
     instance = instance_of(beta(1, 1), beta(1, 1))
     assert answer(instance).samples == 2
@@ -63,7 +59,7 @@ def test_two_uniform_arms_need_two_samples_each():
 @pytest.mark.parametrize("instance", INSTANCES[:6])
 def test_quadrature_bounds_every_chance_and_lead_from_below(instance):
     found = leads.by_quadrature(instance, 0.0)
-    rates = prior_rates(instance, 200_000, np.random.default_rng(0))
+    rates = prior_rates(instance.atoms, 200_000, np.random.default_rng(0))
     best = instance.family.best(rates)
     for action in instance.family.listed:
         won = rates[(best == action).all(axis=1)]
@@ -82,7 +78,7 @@ def test_thompson_sampling_is_bic_from_the_certified_count(instance):
     samples, rng = answer(instance).samples, np.random.default_rng(1)
     assert answer(instance, **dict.fromkeys(instance.names, samples)).certified
     assert not answer(instance, **dict.fromkeys(instance.names, samples - 1)).certified
-    rates = prior_rates(instance, 50_000, rng)
+    rates = prior_rates(instance.atoms, 50_000, rng)
     trials = np.full(rates.shape, samples)
     successes = rng.binomial(trials, rates)
     more = 1000 * samples * instance.family.best(instance.posterior_means(successes, trials))
@@ -92,10 +88,32 @@ def test_thompson_sampling_is_bic_from_the_certified_count(instance):
 
 def test_a_count_at_which_thompson_sampling_is_not_bic_is_refused():
     instance, rng = instance_of(*TWO), np.random.default_rng(2)
-    rates = prior_rates(instance, 50_000, rng)
+    rates = prior_rates(instance.atoms, 50_000, rng)
     played = thompson(instance, rng.binomial(3, rates), np.full(rates.shape, 3), rng)
     assert least_gap(instance, played, rates) < -0.1
     assert not answer(instance, a=3, b=3).certified
+
+
+@pytest.mark.parametrize("shapes", [(0.2, 0.3), (1, 1), (2, 60), (60, 2), (12, 3000)])
+@pytest.mark.parametrize("count", [0, 5, 300])
+def test_the_transform_of_the_error_is_bounded_from_above(shapes, count):
+    """The exact value is a mixture of confluent hypergeometric functions."""
+    alpha, rest = shapes
+    hits, size = np.arange(count + 1), alpha + rest + count
+    masses = stats.betabinom(count, alpha, rest).pmf(hits)
+    errors = _Errors([instance_of(beta(*shapes)).atoms[0].prior])
+    row = leads.Leads(np.zeros((1, 1), dtype=int), np.zeros(1), np.zeros(1), 1.0)
+    for tilt in (0.3, 3.0, 30.0, 200.0):
+        claimed = errors._log_transform(row, np.array([count]), np.array([[tilt]])).item()
+        for signed in (tilt, -tilt):
+            given = special.hyp1f1(alpha + hits, size, signed)
+            exact = masses @ (given * np.exp(-signed * (alpha + hits) / size))
+            assert np.log(exact) <= claimed + 1e-9
+
+
+def test_identical_atoms_need_no_more_samples_than_their_leads_suggest():
+    atoms = [{"name": str(i), "prior": beta(2, 3)} for i in range(80)]
+    assert 30 < answer(Instance(atoms=atoms, actions=top(3))).samples < 100
 
 
 def test_slack_lowers_the_count():

@@ -31,12 +31,12 @@ def forms(spreads: list[Spread], family: Family, atom: int, actions: Mask, slack
     """Frank-Wolfe steps on each reply, towards the highest score."""
     means = np.array([spread.mean for spread in spreads])
     variances = np.array([spread.deviation**2 for spread in spreads])
-    leads = actions - family.best(means, without=atom).astype(np.float64)
+    leads: Floats = actions - family.best(means, without=atom).astype(np.float64)
     shares = np.append(0, np.geomspace(0.004, 1, 24))[:, None]
     for _ in range(STEPS):
         mean, variance = leads @ means + slack, leads**2 @ variances
         tilted = means + np.maximum(-mean / variance, 0)[:, None] * variances * leads
-        move = actions - leads - family.best(tilted, without=atom)
+        move: Floats = actions - leads - family.best(tilted, without=atom)
         spread = variance + shares * (
             2 * (leads * move) @ variances + shares * (move**2 @ variances)
         )

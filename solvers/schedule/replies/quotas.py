@@ -17,6 +17,7 @@ from solvers.types import Floats
 DRAWS = 3000
 STEPS = 40
 THRESHOLDS = 14
+DOUBT = 0.1  # in the logarithm of a sampled ratio
 MOST_COUNTED = 12  # with more companions than this, one threshold serves
 
 
@@ -49,13 +50,19 @@ def screen(group: list[Spread], companions: int, slack: float) -> tuple[Floats, 
     return np.where(np.isfinite(best), best, 0.0), levels[costs.argmin(axis=1)]
 
 
-def best_ratio(contest: Contest, level: float) -> float:
-    """A certified ratio, starting from the Chernoff weights that bring the rivals to `level`."""
+def best_ratio(contest: Contest, level: float, floor: float) -> float:
+    """A certified ratio, starting from the Chernoff weights that bring the rivals to `level`.
+
+    Weights whose sampled ratio is well below `floor` are not worth certifying.
+    """
     start = np.array([max(-rival.tilt_to(level), 0.0) for rival in contest.rivals])
     if not start.any():
         return 1.0
-    sample = _Sample(contest, start, level)
-    return max(certify(contest, sample.reply(w)) for w in (start, sample.climb(start)))
+    sample, best = _Sample(contest, start, level), 1.0
+    for weights in (sample.climb(start), start):
+        if sample.log_ratio(weights) > math.log(max(floor, best)) - DOUBT:
+            best = max(best, certify(contest, sample.reply(weights)))
+    return best
 
 
 class _Sample:
@@ -74,7 +81,8 @@ class _Sample:
             for spread, tilt, share in zip(spreads, tilts, [0.0, *spared], strict=True)
         ]
         self.usual, _ = self._draw([spread.mass for spread in spreads])
-        self.rare, self.odds = self._draw(laws)
+        self.rare, logs = self._draw(laws)
+        self.odds, self.log_unit = np.exp(logs - logs.max()), float(logs.max())
 
     def _draw(self, laws: list[Floats]) -> tuple[Floats, Floats]:
         rates, logs = [], np.zeros(DRAWS)
@@ -83,7 +91,7 @@ class _Sample:
             node = np.searchsorted(np.cumsum(law) / law.sum(), strata)
             rates.append(spread.nodes[node])
             logs += np.log(spread.mass[node] / law[node])
-        return rates[0] + self.contest.slack - np.array(rates[1:]), np.exp(logs - logs.max())
+        return rates[0] + self.contest.slack - np.array(rates[1:]), logs
 
     def _kept(self, leads: Floats, weights: Floats) -> Floats:
         """The leads, with 0 for the companions that suit the planner best."""
@@ -93,6 +101,13 @@ class _Sample:
         kept = leads.copy()
         kept[dropped[: self.contest.companions], np.arange(DRAWS)] = 0
         return kept
+
+    def log_ratio(self, weights: Floats) -> float:
+        loss = -float((weights @ self._kept(self.usual, weights)).mean())
+        gain = float((self.odds * np.maximum(weights @ self._kept(self.rare, weights), 0)).mean())
+        if loss <= 0:
+            return 0.0
+        return float(np.logaddexp(0, math.log(loss) - math.log(gain + 1e-300) - self.log_unit))
 
     def climb(self, start: Floats) -> Floats:
         """Projected gradient ascent on the logarithm of the sampled ratio."""

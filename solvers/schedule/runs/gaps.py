@@ -70,7 +70,7 @@ def judge(instance: Instance, watch: Watch, ranges: Floats, watches: int) -> Fin
         return None
     comparisons = watches * watch.sums.total.size
     means = watch.sums.bernstein(ranges[1] - ranges[0], CONFIDENCE, comparisons).clipped(*ranges)
-    actions, low, high = (a[watch.seen] for a in (watch.actions, means.lower, means.upper))
+    actions, low, high = watch.actions[watch.seen], means.lower[watch.seen], means.upper[watch.seen]
     worst, best = np.where(actions, low, high), np.where(actions, high, low)
     swaps = actions * 1.0 - closest_rivals(instance.family, actions, best)
     row = int((swaps * best).sum(axis=1).argmin())

@@ -44,7 +44,7 @@ class Tape:
 
     def _binomial(self, trials: Floats, rates: Floats) -> Floats:
         long = trials > MOST_EXACT
-        hits = self.rng.binomial(np.where(long, 0, trials).astype(np.int64), rates) * 1.0
+        hits = self.rng.binomial(np.where(long, 0, trials).astype(int), rates).astype(np.float64)
         if long.any():
             mean = (trials * rates)[long]
             drawn = self.rng.normal(mean, np.sqrt(mean * (1 - rates[long])))

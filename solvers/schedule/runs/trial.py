@@ -17,7 +17,7 @@ from solvers.schedule.runs.gaps import Finding, ObservedGap, Watch, commonest, j
 from solvers.schedule.runs.players import Stretch
 from solvers.schedule.runs.tape import Tape, distinct_marks
 from solvers.schedule.scheduler import Script, depths_read
-from solvers.thompson.sampling import draw_rates
+from solvers.thompson.sampling import prior_rates
 from solvers.types import Floats, Ints, Mask, Name, Record
 
 CURVE_POINTS = 30  # on a logarithmic scale, and as many on a linear one
@@ -57,10 +57,9 @@ class World:
     fixed: Floats | None = None
 
     def rates(self, runs: int, rng: np.random.Generator) -> Floats:
-        nothing = np.zeros((runs, len(self.atoms)))
         if self.fixed is not None:
-            return nothing + self.fixed
-        return draw_rates(self.atoms, nothing, nothing, rng)
+            return np.tile(self.fixed, (runs, 1))
+        return prior_rates(self.atoms, runs, rng)
 
     @property
     def ranges(self) -> Floats:
