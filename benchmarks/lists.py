@@ -1,4 +1,4 @@
-"""Games too large to list: time, peak memory and bracket, and what each approach to slates earns."""
+"""Games too large to list: time, memory and bracket, and what each approach to slates earns."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -11,11 +11,12 @@ from dataclasses import dataclass
 
 from solvers.errors import InputError
 from solvers.game import mixture
-from solvers.game.game import Game
+from solvers.game.game import Game, allowed
 from solvers.game.mixture import WeightedRule
 from solvers.game.records import Bracket, Padding, Reply
 from solvers.game.reply import concession
 from solvers.game.scoring import concession as scored
+from solvers.game.scoring.cover import Arena
 from solvers.game.scoring.reply import ScoredReply
 
 SMALLEST = 1e-300  # all that underflow can hide
@@ -48,7 +49,7 @@ def floor(game: Game, rules: Sequence[WeightedRule]) -> Floor:
     if not moments.actions:
         return Floor([], [])
     actions = game.masks(moments.actions)
-    if not (actions[:, game.atom].all() and game.allows(actions)):
+    if not (actions[:, game.atom].all() and allowed(game.instance.family, actions)):
         problem = f"It recommends something other than an action with {game.name!r}."
         raise InputError("policy", problem, "Solve again.")
     rivals = game.best_rivals(moments.moment / moments.mass[:, None])
@@ -59,7 +60,7 @@ def floor(game: Game, rules: Sequence[WeightedRule]) -> Floor:
 
 def ceiling(game: Game, reply: Reply) -> Ceiling:
     if isinstance(reply, ScoredReply):
-        found = scored.concession(game.view, game.instance.family, game.atom, reply)
+        found = scored.concession(Arena(game.view, game.instance.family, game.atom), reply)
         nothing = found.upper == 0 and game.favourite is None
         return Ceiling(reply, 0.0 if nothing else found.upper + SMALLEST, found.confidence)
     value = concession(game, reply)

@@ -6,7 +6,6 @@
 A ranges over the actions with the atom and B over those without. The duals are the agent's reply.
 """
 
-import math
 import warnings
 from dataclasses import dataclass
 from typing import Literal
@@ -21,6 +20,7 @@ from solvers.game.game import Game
 from solvers.game.mixture import WeightedRule
 from solvers.game.reply import ListedAnswer, ListedReply, WeightedAction
 from solvers.game.rules.table import MAX_CELLS, Table, TableAxis, TableColumn
+from solvers.model.actions import MAX_SETS
 from solvers.model.signals import FiniteSignal
 from solvers.types import Floats
 
@@ -40,20 +40,19 @@ class DenseSolution:
 def list_outcomes(game: Game) -> dict[str, tuple[Floats, Floats]]:
     """The posterior means and probabilities of the game's atom and of those that vary."""
     remedy = 'Use fewer samples, or leave `method` at "auto".'
-    laws = {}
+    limit = f"The dense program is limited to {MAX_CELLS:,} columns and {MAX_ENTRIES:,} entries."
+    laws, states = {}, 1
     for name in (game.instance.names[i] for i in [game.atom, *game.varying]):
         signal = game.view[name]
         if not isinstance(signal, FiniteSignal):
             raise InputError("method", "The dense program needs finite samples.", remedy)
         laws[name] = product.outcomes(signal)
-    states = math.prod(len(means) for means, _ in laws.values())
-    if (
-        states > MAX_CELLS
-        or states * len(game.contenders) > MAX_CELLS
-        or states * len(game.contenders) * len(game.rivals) > MAX_ENTRIES
-    ):
-        problem = f"The dense program is limited to {MAX_CELLS:,} columns"
-        raise InputError("method", f"{problem} and {MAX_ENTRIES:,} entries.", remedy)
+        states *= len(laws[name][0])
+        if states > MAX_CELLS or game.candidates > 2 * MAX_SETS:
+            raise InputError("method", limit, remedy)
+    columns = states * len(game.contenders)
+    if columns > MAX_CELLS or columns * len(game.rivals) > MAX_ENTRIES:
+        raise InputError("method", limit, remedy)
     return laws
 
 

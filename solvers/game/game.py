@@ -11,8 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from solvers.model.actions import MAX_SETS
-from solvers.model.families import Sets
+from solvers.model.families import Family, Sets
 from solvers.model.instance import Instance
+from solvers.model.long_signal import lean_view
 from solvers.model.signals import Samples, View
 from solvers.types import Floats, Ints, Mask
 
@@ -31,7 +32,7 @@ class Game:
 
     @cached_property
     def view(self) -> View:
-        return self.instance.view(self.samples)
+        return lean_view(self.instance, self.samples)
 
     @cached_property
     def extremes(self) -> Floats:
@@ -129,9 +130,9 @@ class Game:
         masks[rows.astype(np.int64), [index[name] for names in actions for name in names]] = True
         return masks
 
-    def allows(self, actions: Mask) -> bool:
-        """Whether every row is an action."""
-        family = self.instance.family
-        if isinstance(family, Sets):  # a search for each row would take quadratic time
-            return {row.tobytes() for row in actions} <= {row.tobytes() for row in family.listed}
-        return family.allows(actions)
+
+def allowed(family: Family, actions: Mask) -> bool:
+    """Whether every row is an action."""
+    if isinstance(family, Sets):  # a search for each row would take quadratic time
+        return {row.tobytes() for row in actions} <= {row.tobytes() for row in family.listed}
+    return all(map(family.allows, np.array_split(actions, 1 + actions.size // 1_000_000)))

@@ -16,7 +16,8 @@ from pydantic import Field
 
 from solvers.errors import InputError
 from solvers.game import product
-from solvers.game.game import Game
+from solvers.game.game import Game, allowed
+from solvers.model.long_signal import held_whole
 from solvers.model.signals import FiniteSignal, Signal, bin_of
 from solvers.types import Action, Floats, Mask, Name, Probability, Record
 
@@ -58,7 +59,7 @@ def spread(signal: Signal, nodes: Floats | None) -> Spread:
     if len(points) == 1:
         return Spread(points, np.ones(1))
     lengths = np.diff(points)
-    if isinstance(signal, FiniteSignal):  # each side is summed apart: a difference could cancel
+    if held_whole(signal):  # each side is summed apart: a difference could cancel
         means, masses = product.outcomes(signal)
         bins = bin_of(points[1:-1], means)
         down = np.bincount(
@@ -77,7 +78,7 @@ def leads(game: Game, reply: ListedReply) -> Floats:
     """1_A − y_A for each of the game's contenders. A reply that an agent cannot make is refused."""
     parts = [part for answer in reply.answers for part in answer.rivals]
     rivals = game.masks([part.action for part in parts])
-    if rivals[:, game.atom].any() or not game.allows(rivals):
+    if rivals[:, game.atom].any() or not allowed(game.instance.family, rivals):
         raise InputError("agent", "A rival is not an action without the atom.", "Solve again.")
     owners = np.repeat(np.arange(len(reply.answers)), [len(a.rivals) for a in reply.answers])
     shares = np.array([part.probability for part in parts])

@@ -13,38 +13,42 @@ from solvers.game.dense import solve_densely
 from solvers.game.game import Game
 from solvers.game.listing import limits
 from solvers.game.policy import Policy, SeenAtom
-from solvers.game.records import GameMethod, GameRequest, GameResult
+from solvers.game.records import GameMethod, GameRequest, GameResult, SolvedGame
+from solvers.game.scoring.solve import solve_by_scorecards
 from solvers.model.actions import positions
+from solvers.model.families import Quotas
 from solvers.model.instance import Atom, Instance
-from solvers.model.priors import BetaPrior
+from solvers.model.priors import BetaPrior, DiscretePrior
 
 FIRST_SHARE = 0.6  # of the time, for a method that another may follow
 BEYOND_SCORECARDS = 3e-3  # a gap that scorecards seldom improve on when several actions matter
+FINE = 1e-4  # below this tolerance, scorecards are slower than listing
+POSTERIORS_PER_SECOND = 8e6  # counts times values of a discrete prior
 
 
 def solve_game(request: GameRequest, budget: Budget) -> GameResult:
-    game, tolerance = game_of(request), request.tolerance
+    game = game_of(request)
+    _refuse_slow_priors(game, request.time_limit)
+    method, floor, ceiling = _bounds(game, _methods(game, request), request, budget)
+    solved = _solved(game, floor, ceiling)
+    return GameResult(
+        **dict(solved),
+        samples_by_atom=dict(game.samples),
+        converged=solved.value.upper - solved.value.lower <= request.tolerance * solved.value.upper,
+        method=method,
+        agent=ceiling.reply,
+        table=tabulate(solved.policy),
+    )
+
+
+def solved_game(request: GameRequest) -> SolvedGame:
+    """What a plan keeps. Scorecards go first where they do as well, which spares loading numba."""
+    game = game_of(request)
     methods = _methods(game, request)
-    if methods[0] == "partition":
-        warm_up()
-    budget = budget.within(request.time_limit)
-    floors: dict[GameMethod, Floor] = {}
-    ceilings: list[Ceiling] = []
-    for done, method in enumerate(methods):
-        budget.progress("game", done, len(methods))
-        share = budget if method == methods[-1] else budget.within(FIRST_SHARE * budget.remaining)
-        floors[method], ceiling = _SOLVERS[method](game, tolerance, share)
-        ceilings.append(ceiling)
-        best = max(floors, key=lambda name: floors[name].value)
-        floor, ceiling = floors[best], min(ceilings, key=lambda found: found.value)
-        enough = max(tolerance, BEYOND_SCORECARDS) if method == "partition" else tolerance
-        if floor.value >= (1 - enough) * ceiling.value or budget.expired:
-            break
-    if floor.value < certificate.SMALLEST:
-        floor = certificate.floor(game, corner_policy(game) if ceiling.value > 0 else [])
-        floor = floor if floor.value >= certificate.SMALLEST else Floor([], [])
-    budget.progress("game", len(methods), len(methods))
-    return _result(game, best, floor, ceiling, tolerance)
+    if len(methods) > 1 and request.tolerance >= FINE and _one_action_matters(game):
+        methods = ["scorecards", "partition"]
+    _, floor, ceiling = _bounds(game, methods, request, Budget())
+    return _solved(game, floor, ceiling)
 
 
 def game_of(request: GameRequest) -> Game:
@@ -63,6 +67,19 @@ def game_of(request: GameRequest) -> Game:
     return Game(instance, atom, samples | request.samples_by_atom)
 
 
+def _refuse_slow_priors(game: Game, time_limit: float) -> None:
+    """No bracket exists before every posterior is known, so that work cannot be cut short."""
+    work = {
+        (atom.prior.support, count): count * len(atom.prior.values)
+        for atom, count in zip(game.instance.atoms, game.samples.values(), strict=True)
+        if isinstance(atom.prior, DiscretePrior) and count != "infinite"
+    }
+    seconds = math.ceil(sum(work.values()) / POSTERIORS_PER_SECOND)
+    if seconds > max(time_limit, 10):
+        problem = f"The discrete priors' posteriors at these counts take about {seconds} seconds."
+        raise InputError("samples", problem, 'Use "infinite", or allow that `time_limit`.')
+
+
 def _methods(game: Game, request: GameRequest) -> list[GameMethod]:
     """The methods to try, in order, until the bracket is tight."""
     if request.method == "partition" and not limits.possible(game):
@@ -73,10 +90,43 @@ def _methods(game: Game, request: GameRequest) -> list[GameMethod]:
     if not limits.promising(game, request.time_limit):
         return ["scorecards"]
     exact, tolerance = limits.exact_lines(game), request.tolerance
-    listed = exact <= limits.quick_lines(game, tolerance) or (tolerance < 1e-4 and exact < math.inf)
-    if len(game.contenders) == 1 and not listed:
+    listed = exact <= limits.quick_lines(game, tolerance) or (tolerance < FINE and exact < math.inf)
+    if _one_action_matters(game) and not listed:
         return ["scorecards", "partition"]
     return ["partition", "scorecards"]
+
+
+def _one_action_matters(game: Game) -> bool:
+    family = game.instance.family
+    return (isinstance(family, Quotas) and family.take == 1) or len(game.contenders) == 1
+
+
+def _bounds(
+    game: Game, methods: list[GameMethod], request: GameRequest, budget: Budget
+) -> tuple[GameMethod, Floor, Ceiling]:
+    """The best policy that the methods find, which of them found it, and the best reply."""
+    floors: dict[GameMethod, Floor] = {}
+    ceilings: list[Ceiling] = []
+    tolerance, seconds = request.tolerance, request.time_limit
+    for done, method in enumerate(methods):
+        budget.progress("game", done, len(methods))
+        if method == "partition":
+            warm_up()
+        whole = budget.within(seconds)
+        share = whole if method == methods[-1] else whole.within(FIRST_SHARE * whole.remaining)
+        floors[method], ceiling = _SOLVERS[method](game, tolerance, share)
+        ceilings.append(ceiling)
+        best = max(floors, key=lambda name: floors[name].value)
+        floor, ceiling = floors[best], min(ceilings, key=lambda found: found.value)
+        futile = method == "partition" and not _one_action_matters(game)
+        enough = max(tolerance, BEYOND_SCORECARDS) if futile else tolerance
+        if floor.value >= (1 - enough) * ceiling.value or not (seconds := whole.remaining):
+            break
+    if floor.value < certificate.SMALLEST:
+        floor = certificate.floor(game, corner_policy(game) if ceiling.value > 0 else [])
+        floor = floor if floor.value >= certificate.SMALLEST else Floor([], [])
+    budget.progress("game", len(methods), len(methods))
+    return best, floor, ceiling
 
 
 def _by_listing(game: Game, tolerance: float, budget: Budget) -> tuple[Floor, Ceiling]:
@@ -85,36 +135,19 @@ def _by_listing(game: Game, tolerance: float, budget: Budget) -> tuple[Floor, Ce
     return solve_by_listing(game, tolerance, budget)
 
 
-def _by_scorecards(game: Game, tolerance: float, budget: Budget) -> tuple[Floor, Ceiling]:
-    from solvers.game.scoring.solve import solve_by_scorecards
-
-    family = game.instance.family
-    found = solve_by_scorecards(game.view, family, game.atom, tolerance=tolerance, budget=budget)
-    return certificate.floor(game, found.rules), certificate.ceiling(game, found.reply)
+_SOLVERS = {"partition": _by_listing, "scorecards": solve_by_scorecards, "dense": solve_densely}
 
 
-_SOLVERS = {"partition": _by_listing, "scorecards": _by_scorecards, "dense": solve_densely}
-
-
-def _result(
-    game: Game, method: GameMethod, floor: Floor, ceiling: Ceiling, tolerance: float
-) -> GameResult:
-    value = certificate.bracket(floor, ceiling)
+def _solved(game: Game, floor: Floor, ceiling: Ceiling) -> SolvedGame:
     atoms = [
         SeenAtom(name=atom.name, prior=atom.prior, samples=game.samples[atom.name])
         for atom in game.instance.atoms
     ]
-    policy = Policy(format_version=1, atoms=atoms, rules=floor.rules)
-    return GameResult(
+    return SolvedGame(
         atom=game.name,
-        value=value,
+        value=certificate.bracket(floor, ceiling),
         padding=floor.padding,
-        policy=policy,
-        samples_by_atom=dict(game.samples),
-        converged=value.upper - value.lower <= tolerance * value.upper,
-        method=method,
-        agent=ceiling.reply,
-        table=tabulate(policy),
+        policy=Policy(format_version=1, atoms=atoms, rules=floor.rules),
     )
 
 

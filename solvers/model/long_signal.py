@@ -7,16 +7,18 @@ expands only the blocks that a bin's edge falls into.
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeGuard
 
 import numpy as np
 
 from solvers.model.instance import Instance
-from solvers.model.priors import BetaPrior
+from solvers.model.priors import BetaPrior, Prior
 from solvers.model.signals import (
     CACHED_COUNTS,
     FiniteSignal,
     RateSignal,
     Samples,
+    Signal,
     View,
     count_signal,
     log_sum,
@@ -105,14 +107,30 @@ class LongSignal(FiniteSignal):
         )
 
 
+def held_whole(signal: Signal) -> TypeGuard[FiniteSignal]:
+    """Whether all its outcomes are in memory."""
+    return isinstance(signal, FiniteSignal) and not isinstance(signal, LongSignal)
+
+
 def lean_view(instance: Instance, samples: Mapping[str, Samples]) -> View:
-    """`instance.view`, with long signals if its counts would not all fit in the cache."""
-    shared: dict[tuple[BetaPrior, int], LongSignal] = {}
-    long: dict[str, LongSignal] = {}
-    for atom in instance.atoms:
-        prior, count = atom.prior, samples.get(atom.name, 0)
-        if isinstance(prior, BetaPrior) and count != "infinite" and count > LONG:
-            long[atom.name] = shared.setdefault((prior, count), LongSignal(prior, count))
-    if sum(signal.last for signal in shared.values()) <= CACHED_COUNTS / 2:
+    """`instance.view`, with lean signals if its counts would not all fit in the cache."""
+    long = {
+        atom.name: (atom.prior.model_dump_json(), count)
+        for atom in instance.atoms
+        if (count := samples.get(atom.name, 0)) != "infinite" and count > LONG
+    }
+    priors = {long[atom.name]: atom.prior for atom in instance.atoms if atom.name in long}
+    if sum(prior.last_count(key[1]) for key, prior in priors.items()) <= CACHED_COUNTS / 2:
         return instance.view(samples)
-    return {**instance.view({name: n for name, n in samples.items() if name not in long}), **long}
+    lean = {key: _lean_signal(prior, key[1]) for key, prior in priors.items()}
+    short = instance.view({name: count for name, count in samples.items() if name not in long})
+    return {**short, **{name: lean[key] for name, key in long.items()}}
+
+
+def _lean_signal(prior: Prior, samples: int) -> FiniteSignal:
+    """Under a discrete prior, nearly all of many counts lead to the same few posterior means."""
+    if isinstance(prior, BetaPrior):
+        return LongSignal(prior, samples)
+    whole = count_signal(prior, samples)
+    means, which = np.unique(whole.mean[whole.mass > 0], return_inverse=True)
+    return FiniteSignal(np.log(np.bincount(which, whole.mass[whole.mass > 0])), means)

@@ -7,6 +7,7 @@ from solvers.budget import Budget
 from solvers.errors import InputError
 from solvers.game.records import GameRequest
 from solvers.game.scoring.concession import concession
+from solvers.game.scoring.cover import Arena
 from solvers.game.scoring.reply import Answer, Exchange, ScoredReply
 from solvers.game.scoring.sampling import sampled_positive_part
 from solvers.game.solve import solve_game
@@ -80,7 +81,9 @@ def test_slates_from_a_long_list_reach_nine_tenths_and_repeat():
     result = solve(instance, "a4", 300)
     assert result.value.lower >= 0.9 * result.value.upper
     assert 1 - 1e-6 <= result.value.upper_confidence < 1
-    twice = [concession(see(instance, 300), instance.family, 4, result.agent) for _ in range(2)]
+    twice = [
+        concession(Arena(see(instance, 300), instance.family, 4), result.agent) for _ in range(2)
+    ]
     assert twice[0] == twice[1]
 
 
@@ -107,8 +110,8 @@ def test_sampling_bounds_the_greatest_score_closely_from_above(seed):
     scores = np.column_stack([np.ones(4), -rng.dirichlet([2, 1], size=4)])
     scores[0] = 1, -1.0, 0.3
     mass, means = states(view)
-    exact = mass @ np.maximum((means @ scores.T).max(axis=1) + 0.01, 0)
-    assert exact <= sampled_positive_part(view, 0, scores, 0.01, 50_000, rng) <= 1.05 * exact
+    exact = mass @ np.maximum((means @ scores.T).max(axis=1), 0)
+    assert exact <= sampled_positive_part(view, 0, scores, 50_000, rng) <= 1.05 * exact
 
 
 def swap(part, *taken, drop=("a0",)):
@@ -120,7 +123,7 @@ def swap(part, *taken, drop=("a0",)):
 def judge(actions, answers, size=4):
     instance = make([beta(1, 1)] * size, actions)
     reply = ScoredReply(kind="scored", answers=answers, lattice_tolerance=1e-4, draws=0, seed=0)
-    return concession(see(instance, 1), instance.family, 0, reply).upper
+    return concession(Arena(see(instance, 1), instance.family, 0), reply).upper
 
 
 PAIRS = {"kind": "top_k", "k": 2}

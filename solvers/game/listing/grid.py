@@ -16,6 +16,7 @@ from solvers.game.game import Game
 from solvers.game.listing.limits import LEAST_NODES, most_lines
 from solvers.game.rules.partition import MAX_BINS, Axis, Binning
 from solvers.game.scoring.sketch import Sketch
+from solvers.model.long_signal import held_whole
 from solvers.model.signals import FiniteSignal, Signal
 from solvers.types import Floats
 
@@ -65,7 +66,7 @@ class _Demand:
         signal, self.scale, self.points, self.bends = scale.signal, scale, points, bends.max(axis=0)
         middles = (points[1:] + points[:-1]) / 2
         self.ends = np.concatenate([[signal.lowest], middles, [signal.highest]])
-        self.support = product.outcomes(signal)[0] if isinstance(signal, FiniteSignal) else None
+        self.support = product.outcomes(signal)[0] if held_whole(signal) else None
         self.room = np.full(len(points), np.inf)
         if self.support is not None:
             self.room = np.bincount(middles.searchsorted(self.support), None, len(points))

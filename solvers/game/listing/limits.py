@@ -6,7 +6,7 @@ from solvers.game import product
 from solvers.game.game import Game
 from solvers.game.rules.partition import LONG_PIVOT, MAX_AXES, MAX_SCORES
 from solvers.model.actions import MAX_SETS
-from solvers.model.signals import FiniteSignal
+from solvers.model.long_signal import held_whole
 
 LEAST_NODES = 3  # of a binned atom
 USEFUL_NODES = 5
@@ -19,7 +19,7 @@ QUICK_LINES = 40_000
 
 def _outcomes(game: Game, atom: int) -> float:
     signal = game.view[game.instance.names[atom]]
-    return len(product.outcomes(signal)[0]) if isinstance(signal, FiniteSignal) else math.inf
+    return len(product.outcomes(signal)[0]) if held_whole(signal) else math.inf
 
 
 def _lines(game: Game, nodes: float) -> float:

@@ -15,6 +15,7 @@ from solvers.game.listing.newton import Mixtures, Point, Search, States
 from solvers.game.mixture import WeightedRule
 from solvers.game.reply import ListedAnswer, ListedReply, WeightedAction
 from solvers.game.rules.partition import Axis, Choice, Partition
+from solvers.game.scoring.cover import Arena
 from solvers.game.scoring.rivals import Rivals, chernoff
 from solvers.game.scoring.sketch import Region, Sketch
 from solvers.types import Floats, Mask
@@ -49,8 +50,9 @@ class Listing:
     def guess(self, sketch: Sketch, budget: Budget) -> None:
         """Answers the likeliest actions by Chernoff's bound, which sees far into the tails."""
         game, bounds = self.game, sketch.steepest(self.leads, np.zeros(len(self.actions))).log_bound
+        arena = Arena(game.view, game.instance.family, game.atom)
         for row in np.argsort(-bounds)[: grid.MOST_SCORES]:
-            known = Rivals(game.instance.family, game.atom, self.actions[row], 0.0, None)
+            known = Rivals(arena, self.actions[row])
             odds = chernoff(known, Region([sketch]), budget)
             used = np.argsort(-odds)[: min(np.count_nonzero(odds), self.reply.rivals.shape[1])]
             self.reply.rivals[row, : len(used)] = self._rows(self.actions[row] != known.leads[used])

@@ -7,7 +7,7 @@ each moves against the mean of the states that it wins.
 import numpy as np
 
 from solvers.budget import Budget
-from solvers.game.scoring.cover import Cover, Game
+from solvers.game.scoring.cover import Arena, Cover
 from solvers.game.scoring.reply import Answer, Exchange
 from solvers.game.scoring.sampling import NEGLIGIBLE, Draws, Sampler
 from solvers.game.scoring.sketch import LOG_SMALLEST, Sketch, Tilts
@@ -22,13 +22,14 @@ CLASSES_AT_ONCE = 256
 START_STEPS = 30
 STEPS_PER_ROUND = 6
 BLURS = 0.2, 0.02  # how nearly scores must tie to share a state, in tilt units: first and last
+ASTRAY = 2.0  # a round is undone for a class whose log bound tops the greatest by this much
 TRUSTED_WINS = 10.0  # a class that wins this many draws takes half a step
 
 
 class Agent:
     def __init__(self, cover: Cover) -> None:
-        self.cover, self.game = cover, cover.game
-        self.sketch = Sketch(self.game.view)
+        self.cover, self.arena = cover, cover.arena
+        self.sketch = Sketch(self.arena.view)
         count, size = cover.parts.shape
         slots = int(np.clip(MAX_ENTRIES / (count * size), 3, min(MAX_EXCHANGES, size + 2)))
         self.leads = np.zeros((count, slots, size), dtype=np.int8)
@@ -43,11 +44,11 @@ class Agent:
         return np.flatnonzero(self._hopeful(np.arange(len(self.scores))))
 
     def _hopeful(self, rows: Ints) -> Mask:
-        return self.sketch.can_win(self.scores[rows], self.game.slack)
+        return self.sketch.can_win(self.scores[rows], self.arena.slack)
 
     def tilts(self, rows: Ints) -> Tilts:
         guess = self.steepness[rows] if self.steepness[rows].all() else None
-        tilts = self.sketch.steepest(self.scores[rows], np.full(len(rows), self.game.slack), guess)
+        tilts = self.sketch.steepest(self.scores[rows], np.full(len(rows), self.arena.slack), guess)
         self.steepness[rows] = tilts.steepness
         return tilts
 
@@ -75,7 +76,7 @@ class Agent:
         sketch = self.sketch
         ideal = np.where(self.cover.actions[rows], sketch.highest, sketch.lowest)
         leads = self.cover.best_leads(ideal, rows)
-        shut = ~sketch.can_win(leads, self.game.slack)
+        shut = ~sketch.can_win(leads, self.arena.slack)
         self.leads[rows[shut]], self.scores[rows[shut]] = leads[shut, None], leads[shut]
 
     def contenders(self) -> tuple[Ints, Tilts]:
@@ -88,8 +89,8 @@ class Agent:
         return rows[order], tilts.of(order)
 
     def sampler(self, rows: Ints) -> Sampler:
-        game = self.game
-        return Sampler(game.view, game.atom, self.scores[rows], game.slack, 0.25)
+        arena = self.arena
+        return Sampler(arena.view, arena.atom, self.scores[rows], arena.slack, 0.25)
 
     def compete(self, rounds: int, draws: int, rng: np.random.Generator, budget: Budget) -> None:
         """Each round draws afresh. Sharper contests curve more, so steps shrink with the blur."""
@@ -97,13 +98,27 @@ class Agent:
             rows, tilts = self.contenders()
             if budget.expired or len(rows) < 2:
                 return
-            sampler = self.sampler(rows)
+            sampler, before = self.sampler(rows), (self.leads[rows], self.odds[rows])
             for batch in sampler.draw(draws, rng).split(STEPS_PER_ROUND):
                 mean, wins = self._won(rows, sampler, batch, blur)
                 rate = 2 * blur * wins / (wins + TRUSTED_WINS)
                 if budget.expired or not (seen := wins > 0.01 * TRUSTED_WINS).any():
-                    return
+                    break
                 self._step(rows[seen], mean[seen], tilts.variance[seen], rate[seen])
+            astray = self.tilts(rows).log_bound > tilts.log_bound[0] + ASTRAY
+            self._set(rows[astray], before[0][astray], before[1][astray])
+
+    def adopt(self, row: int, rivals: Mask, odds: Floats) -> None:
+        """Answers a class by these rivals, or by the likeliest of them that fit in its slots."""
+        slots = self.odds.shape[1]
+        used = np.argsort(-odds)[:slots]
+        leads = self.cover.actions[row] - rivals[np.resize(used, slots)].astype(np.int8)
+        shares = np.pad(odds[used] / odds[used].sum(), (0, slots - len(used)))
+        self._set(np.array([row]), leads[None], shares[None])
+
+    def _set(self, rows: Ints, leads: np.ndarray, odds: Floats) -> None:
+        self.leads[rows], self.odds[rows], self.steepness[rows] = leads, odds, 0.0
+        self.scores[rows] = np.einsum("rs,rsi->ri", odds, leads)
 
     def _won(
         self, rows: Ints, sampler: Sampler, drawn: Draws, blur: float
@@ -129,9 +144,9 @@ class Agent:
         """With quotas, parts need no answer if they hold an atom that the agent never takes."""
         cover = self.cover
         rows = np.arange(len(cover.parts))
-        if isinstance(self.game.family, Quotas):
+        if isinstance(self.arena.family, Quotas):
             rows = rows[~cover.parts[:, ~self.scores.any(axis=0)].any(axis=1)]
-        return [answer(self.game, cover.parts[r], self.leads[r], self.odds[r]) for r in rows]
+        return [answer(self.arena, cover.parts[r], self.leads[r], self.odds[r]) for r in rows]
 
     def _step(self, rows: Ints, mean: Floats, variance: Floats, rate: Floats) -> Floats:
         """A damped Newton step for each class. Returns how far each score moved, in tilt units."""
@@ -155,12 +170,12 @@ class Agent:
         self.leads[rows[fresh], slot[fresh]] = best[fresh]
 
 
-def answer(game: Game, part: Mask, leads: np.ndarray, odds: Floats) -> Answer:
+def answer(arena: Arena, part: Mask, leads: np.ndarray, odds: Floats) -> Answer:
     exchanges = [
-        Exchange(drop=game.named(lead > 0), add=game.named(lead < 0), probability=float(share))
+        Exchange(drop=arena.named(lead > 0), add=arena.named(lead < 0), probability=float(share))
         for lead, share in zip(leads[odds > 0], odds[odds > 0] / odds.sum(), strict=True)
     ]
-    return Answer(part=game.named(part), exchanges=exchanges)
+    return Answer(part=arena.named(part), exchanges=exchanges)
 
 
 def _descend(hessian: Floats, gradient: Floats, start: Floats) -> Floats:

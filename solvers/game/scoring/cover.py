@@ -18,13 +18,15 @@ from solvers.types import Floats, Ints, Mask
 
 
 @dataclass(frozen=True, slots=True)
-class Game:
+class Arena:
+    """A game on any view, such as a planner's after some of the states are spent."""
+
     view: View
     family: Family
     atom: int
-    slack: float
+    slack: float = 0.0
 
-    def among(self, atoms: Sequence[int]) -> "Game":
+    def among(self, atoms: Sequence[int]) -> "Arena":
         """For quotas: the game within some of the atom's own group. Its value is no smaller.
 
         Every action lacks enough of these atoms for the agent to swap the game's atom with one.
@@ -33,7 +35,7 @@ class Game:
         kept, names = sorted({*atoms, self.atom}), list(self.view)
         family = Quotas(len(kept), [range(len(kept))], self.family.take)
         view = {names[i]: self.view[names[i]] for i in kept}
-        return Game(view, family, kept.index(self.atom), self.slack)
+        return Arena(view, family, kept.index(self.atom), self.slack)
 
     @property
     def group(self) -> list[int]:
@@ -47,7 +49,7 @@ class Game:
 
 @dataclass(frozen=True, slots=True)
 class Cover:
-    game: Game
+    arena: Arena
     parts: Mask  # one row for each class
     actions: Mask  # one action of each class
     kept: Mask
@@ -56,21 +58,21 @@ class Cover:
         """1_action - 1_rival for the best rival of each of these classes, under its weights."""
         push = 2 * np.abs(weights).sum(axis=-1, keepdims=True) + 1e-100
         pushed = weights + push * self.kept[rows] if self.kept.any() else weights
-        rivals = self.game.family.best(pushed, without=self.game.atom)
+        rivals = self.arena.family.best(pushed, without=self.arena.atom)
         return np.asarray(self.actions[rows] - rivals.astype(np.float64))
 
 
-def cover_of(game: Game, enough: Callable[[Mask, int], bool]) -> Cover | None:
+def cover_of(arena: Arena, enough: Callable[[Mask, int], bool]) -> Cover | None:
     """Stretches of paths grow until `enough(part, classes so far)`. Other families are listed.
 
     None if that takes too many classes.
     """
-    family, atom = game.family, game.atom
+    family, atom = arena.family, arena.atom
     if isinstance(family, Paths):
-        if (parts := _stretches(game, family, enough)) is None:
+        if (parts := _stretches(arena, family, enough)) is None:
             return None
         actions = family.best(parts.astype(np.float64))
-        return Cover(game, parts, actions, actions & ~parts)
+        return Cover(arena, parts, actions, actions & ~parts)
     if isinstance(family, Quotas):
         others = Quotas(
             family.size, [np.delete(range(family.size), atom).tolist()], family.take - 1
@@ -78,9 +80,9 @@ def cover_of(game: Game, enough: Callable[[Mask, int], bool]) -> Cover | None:
         if others.count > MAX_SETS:
             return None
         actions = others.listed | (np.arange(family.size) == atom)
-        return Cover(game, actions, actions, others.listed)
+        return Cover(arena, actions, actions, others.listed)
     actions = family.listed[family.listed[:, atom]]
-    return Cover(game, actions, actions, np.zeros_like(actions))
+    return Cover(arena, actions, actions, np.zeros_like(actions))
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,15 +102,15 @@ class _Stretch:
                 yield _Stretch(part, min(tail, self.first), max(head, self.last), not backwards)
 
 
-def _stretches(game: Game, family: Paths, enough: Callable[[Mask, int], bool]) -> Mask | None:
+def _stretches(arena: Arena, family: Paths, enough: Callable[[Mask, int], bool]) -> Mask | None:
     """Every path through the atom includes exactly one of these, and each has a detour.
 
     The stretch that leads its best detour by most under the prior grows first.
     """
-    means = np.array([signal.expectation for signal in game.view.values()])
+    means = np.array([signal.expectation for signal in arena.view.values()])
     detour = np.where(np.eye(family.sink + 1), 0.0, -np.inf)
     for edge, tail, head in family.edges:
-        if edge == game.atom:
+        if edge == arena.atom:
             growing = [(0.0, 0, _Stretch(np.arange(family.size) == edge, tail, head, True))]
         else:
             detour[:, head] = np.maximum(detour[:, head], detour[:, tail] + means[edge])

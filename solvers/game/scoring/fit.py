@@ -12,12 +12,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from solvers.budget import Budget
+from solvers.game.game import TIE
 from solvers.game.mixture import WeightedRule
 from solvers.game.rules.scorecards import MAX_CARDS, MAX_WORK, Card, Limit, Scorecards
 from solvers.game.scoring.cards import scorecard
+from solvers.game.scoring.cover import Arena
 from solvers.game.scoring.mixer import Mixer
 from solvers.game.scoring.rivals import Rivals, chernoff, steepest
-from solvers.game.scoring.sketch import LOG_SMALLEST, TIE, Region, Sketch
+from solvers.game.scoring.sketch import LOG_SMALLEST, Region, Sketch
 from solvers.game.scoring.spread import positive_part
 from solvers.model.families import Family
 from solvers.model.signals import View
@@ -70,7 +72,7 @@ def fit(
     where that is positive, and keeps the other margins non-negative. If no D_B is positive, the
     debt is ignored. The cards fire only inside `box`. Some action must lack the atom.
     """
-    rivals = Rivals(family, atom, action, slack, debt)
+    rivals = Rivals(Arena(view, family, atom, slack), action, debt)
     return fit_boxes(view, rivals, [box], tolerance, budget)
 
 

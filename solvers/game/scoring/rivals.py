@@ -6,13 +6,14 @@ mixture, no policy's least ratio of margin to cost is above E[score+] / price.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
 from solvers.budget import Budget
+from solvers.game.scoring.cover import Arena
 from solvers.game.scoring.quadratic import descend
 from solvers.game.scoring.sketch import Region, Tilts
-from solvers.model.families import Family
 from solvers.model.priors import UNDERFLOW
 from solvers.types import Floats, Mask
 
@@ -21,25 +22,23 @@ FLIPS = 40
 
 class Rivals:
     def __init__(
-        self, family: Family, atom: int, action: Mask, slack: float, debt: Floats | None
+        self, arena: Arena, action: Mask, debt: Floats | None = None, kept: Mask | None = None
     ) -> None:
-        self.family, self.atom, self.action, self.slack, self.debt = (
-            family,
-            atom,
-            action,
-            slack,
-            debt,
-        )
+        """With `kept`, only rivals that have all those atoms count."""
+        family, atom = arena.family, arena.atom
+        self.action, self.slack, self.debt = action, arena.slack, debt
+        self._best = partial(family.best, containing=kept, without=atom)
         self.leads = np.zeros((0, family.size))  # 1_action - 1_B for each rival B
         self.costs = np.zeros(0)
         self._known: set[bytes] = set()
         self._complete = family.count <= 2 * family.size
         if debt is not None:
-            self._add(family.best(debt, without=atom)[None])
+            self._add(self._best(debt)[None])
         if not self.costs.any():
             self.debt, self.costs = None, np.ones(len(self.costs))
         if self._complete:
-            self._add(family.listed[~family.listed[:, atom]])
+            listed = family.listed[~family.listed[:, atom]]
+            self._add(listed if kept is None else listed[listed[:, kept].all(axis=1)])
 
     def _costs(self, leads: Floats) -> Floats:
         if self.debt is None:
@@ -62,7 +61,7 @@ class Rivals:
             return False
         added = False
         for weights in [mean] if self.debt is None else [mean, mean + ratio * self.debt]:
-            rivals = self.family.best(weights[None], without=self.atom)
+            rivals = self._best(weights[None])
             if flips:
                 rivals = np.vstack([rivals, self._neighbours(weights, rivals[0], flips)])
             leads: Floats = self.action - rivals.astype(np.float64)
@@ -75,7 +74,7 @@ class Rivals:
         atoms = np.append(order[rival[order]][:count], order[~rival[order]][-count:])
         pushed = np.tile(weights, (len(atoms), 1))
         pushed[range(len(atoms)), atoms] += np.where(rival[atoms], -2, 2) * np.abs(weights).sum()
-        return self.family.best(pushed, without=self.atom)
+        return self._best(pushed)
 
     def margins(self, mean: Floats) -> Floats:
         return self.leads @ mean + self.slack
@@ -87,7 +86,7 @@ class Rivals:
     def least_ratio(self, mean: Floats) -> float:
         """The same among all rivals. Any that decides it becomes known."""
         if not len(self.costs):
-            self._add(self.family.best(mean, without=self.atom)[None])
+            self._add(self._best(mean)[None])
         while self.admit(mean, max(ratio := self.ratio(mean), 0.0), flips=0):
             pass
         return ratio

@@ -19,6 +19,7 @@ from solvers.model.signals import View
 from solvers.types import Floats, Ints
 
 CONFIDENCE = 1 - 1e-6
+TRIES = 2  # a solve keeps the least of this many sampled bounds, so they share the risk
 BLOCK = 250_000  # scores held at once
 DRAWN_AT_ONCE = 4_000_000  # means held at once
 TABLES = 3e7  # tilted masses worked out in one pass
@@ -124,14 +125,14 @@ def _node_laws(sketch: Sketch, scores: Floats, tilts: Tilts, spacing: float) -> 
 
 
 def sampled_positive_part(
-    view: View, atom: int, scores: Floats, slack: float, draws: int, rng: np.random.Generator
+    view: View, atom: int, scores: Floats, draws: int, rng: np.random.Generator
 ) -> float:
-    """At least E[(max over rows of <scores, means> + slack)+], with probability `CONFIDENCE`."""
-    sampler = Sampler(view, atom, scores, slack, 0.04)
+    """At least E[(max over rows of <scores, means>)+], with probability `CONFIDENCE`."""
+    sampler = Sampler(view, atom, scores, 0.0, 0.04)
     size, values = DRAWN_AT_ONCE // len(view), []
     for start in range(0, draws, size):
         drawn = sampler.draw(min(size, draws - start), rng)
         best = np.concatenate([rests.max(axis=1) for rests in sampler.blocks(drawn.means)])
         values.append(drawn.weight * sampler.gain(best))
-    share = float(tally(np.concatenate(values)).bernstein(1.0, CONFIDENCE).upper)
+    share = float(tally(np.concatenate(values)).bernstein(1.0, 1 - (1 - CONFIDENCE) / TRIES).upper)
     return sampler.ceiling * min(share, 1.0) + sampler.excess + LOST

@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from solvers.game.game import TIE
 from solvers.game.rules.scorecards import EVERYWHERE, Limit, Span, bins_within
 from solvers.model.long_signal import LongSignal
 from solvers.model.priors import UNDERFLOW
@@ -24,7 +25,6 @@ TAILS = np.array([math.erfc(z / math.sqrt(2)) / 2 for z in _SCORES])  # where bi
 WIDTH = 2 * len(TAILS) + 5
 SPANS_KEPT = 256
 ROWS_AT_ONCE = 512
-TIE = 4e-16  # a sum below this share of its terms is rounding
 LOG_SMALLEST = -670.0  # values below this have lost their relative accuracy
 
 _points: WeakKeyDictionary[Signal, dict[Span, Floats]] = WeakKeyDictionary()

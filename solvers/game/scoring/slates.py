@@ -13,7 +13,7 @@ import numpy as np
 from solvers.budget import Budget
 from solvers.game.rules.scorecards import MAX_CARDS, MAX_WORK, Limit
 from solvers.game.scoring.agent import Agent
-from solvers.game.scoring.cover import Game, cover_of
+from solvers.game.scoring.cover import Arena, cover_of
 from solvers.game.scoring.fit import Fit, fit_boxes
 from solvers.game.scoring.rivals import Rivals
 from solvers.game.scoring.sampling import DRAWN_AT_ONCE
@@ -50,7 +50,7 @@ class Effort:
 
     def states(self, agent: Agent) -> int:
         """How many to draw for the tree."""
-        return int(min(16_000 * self.seconds**0.6, DRAWN_AT_ONCE / len(agent.game.view)))
+        return int(min(16_000 * self.seconds**0.6, DRAWN_AT_ONCE / len(agent.arena.view)))
 
     @property
     def tolerance(self) -> float:
@@ -62,49 +62,49 @@ class Effort:
         return int(min(3 + 60 * self.seconds / max(terms / 15, 1), 600))
 
 
-def agent_for(game: Game, effort: Effort, budget: Budget) -> Agent | None:
+def agent_for(arena: Arena, effort: Effort, budget: Budget) -> Agent | None:
     """The agent after its first steps. None if the actions fall into too many classes."""
-    if isinstance(game.family, Quotas):
-        game = game.among(_threats(game, game.family.take, effort.classes))
-    if (cover := cover_of(game, lambda _, count: count >= effort.classes)) is None:
+    if isinstance(arena.family, Quotas):
+        arena = arena.among(_threats(arena, arena.family.take, effort.classes))
+    if (cover := cover_of(arena, lambda _, count: count >= effort.classes)) is None:
         return None
     agent = Agent(cover)
     agent.start(budget)
     return agent
 
 
-def _threats(game: Game, take: int, classes: int) -> list[int]:
+def _threats(arena: Arena, take: int, classes: int) -> list[int]:
     """The atoms of its group that the atom beats least often, as many as `classes` allows."""
-    others = np.array([i for i in game.group if i != game.atom])
-    units = np.eye(game.family.size)
-    duels = Sketch(game.view).steepest(units[game.atom] - units[others], np.zeros(len(others)))
+    others = np.array([i for i in arena.group if i != arena.atom])
+    units = np.eye(arena.family.size)
+    duels = Sketch(arena.view).steepest(units[arena.atom] - units[others], np.zeros(len(others)))
     count = take
     while count < len(others) and math.comb(count + 1, take - 1) <= classes:
         count += 1
     return list(others[np.argsort(duels.log_bound, kind="stable")[:count]].tolist())
 
 
-def greedy(game: Game, agent: Agent, means: Floats, read: Sequence[int]) -> Mask:
+def greedy(arena: Arena, agent: Agent, means: Floats, read: Sequence[int]) -> Mask:
     """The best action with the atom, given the means of some of the agent's atoms."""
-    names = list(agent.game.view)
+    names = list(agent.arena.view)
     known = {names[i]: means[i] for i in read}
-    weights = [known.get(name, signal.expectation) for name, signal in game.view.items()]
-    return game.family.best(np.array(weights), containing=game.atom)
+    weights = [known.get(name, signal.expectation) for name, signal in arena.view.items()]
+    return arena.family.best(np.array(weights), containing=arena.atom)
 
 
-def leading_actions(game: Game, agent: Agent | None, count: int) -> list[Mask]:
+def leading_actions(arena: Arena, agent: Agent | None, count: int) -> list[Mask]:
     """The most promising actions for a single scorecard: at least one, and at most `count`."""
-    means = np.array([signal.expectation for signal in game.view.values()])
+    means = np.array([signal.expectation for signal in arena.view.values()])
     actions = []
     if agent is not None:
         tilted = agent.contenders()[1].mean[: 4 * count]
-        actions = [greedy(game, agent, mean, range(len(mean))) for mean in tilted]
-    actions.append(game.family.best(means, containing=game.atom))
+        actions = [greedy(arena, agent, mean, range(len(mean))) for mean in tilted]
+    actions.append(arena.family.best(means, containing=arena.atom))
     return list({action.tobytes(): action for action in actions}.values())[:count]
 
 
 def territories(
-    game: Game, agent: Agent, effort: Effort, budget: Budget
+    arena: Arena, agent: Agent, effort: Effort, budget: Budget
 ) -> list[tuple[Mask, list[Box]]]:
     """Actions, each with the boxes in which it is the one to consider. The richest come first."""
     rows, _ = agent.contenders()
@@ -121,7 +121,7 @@ def territories(
     rests = drawn.means @ sampler.rests[choices].T
     gains = drawn.weight[:, None] * sampler.gain(rests)
     sway = sampler.rests[choices].std(axis=0) * drawn.means.std(axis=0)
-    most = effort.leaves(np.count_nonzero(sampler.rests[choices[0]]) + len(game.view) / 20)
+    most = effort.leaves(np.count_nonzero(sampler.rests[choices[0]]) + len(arena.view) / 20)
     leaves = grow(drawn.means, np.argsort(-sway)[:MAX_SPLIT_ATOMS], gains, most, budget)
     found: dict[bytes, tuple[Mask, list[Box]]] = {}
     for choice in range(len(choices)):
@@ -129,9 +129,9 @@ def territories(
             states = np.concatenate([leaf.states for leaf in own])
             weight = drawn.weight[states] * sampler.chance(rests[states, choice]) + 1e-100
             means = weight @ drawn.means[states] / weight.sum()
-            action = greedy(game, agent, means, sampler.read)
+            action = greedy(arena, agent, means, sampler.read)
             boxes = found.setdefault(action.tobytes(), (action, []))[1]
-            boxes += [_box(leaf, list(agent.game.view)) for leaf in own]
+            boxes += [_box(leaf, list(agent.arena.view)) for leaf in own]
     return list(found.values())
 
 
@@ -147,19 +147,24 @@ def _box(leaf: Node, names: list[str]) -> Box:
 
 
 def best_single(
-    game: Game, agent: Agent | None, debt: Floats | None, tolerance: float, budget: Budget
+    arena: Arena, agent: Agent | None, debt: Floats | None, tolerance: float, budget: Budget
 ) -> Fit:
     fits: list[Fit] = []
-    for action in leading_actions(game, agent, 3):
-        rivals = Rivals(game.family, game.atom, action, game.slack, debt)
-        fits.append(fit_boxes(game.view, rivals, [[]], tolerance, budget))
+    for action in leading_actions(arena, agent, 3):
+        rivals = Rivals(arena, action, debt)
+        fits.append(fit_boxes(arena.view, rivals, [[]], tolerance, budget))
         if fits[-1].value > 0 and budget.remaining < 0.1:
             break
     return max(fits, key=lambda fit: fit.value)
 
 
 def fit_tree(
-    game: Game, agent: Agent, debt: Floats | None, tolerance: float, effort: Effort, budget: Budget
+    arena: Arena,
+    agent: Agent,
+    debt: Floats | None,
+    tolerance: float,
+    effort: Effort,
+    budget: Budget,
 ) -> list[Fit]:
     """Trains the agent, grows the tree, and fits its actions while time and room last."""
     rng = np.random.default_rng(TRAINING_SEED)
@@ -167,11 +172,11 @@ def fit_tree(
         effort.rounds, effort.states(agent) // 2, rng, budget.within(0.4 * budget.remaining)
     )
     fits: list[Fit] = []
-    for action, boxes in territories(game, agent, effort, budget.within(0.3 * budget.remaining)):
+    for action, boxes in territories(arena, agent, effort, budget.within(0.3 * budget.remaining)):
         if budget.expired:
             break
-        rivals = Rivals(game.family, game.atom, action, game.slack, debt)
-        fit = fit_boxes(game.view, rivals, boxes, tolerance, budget)
+        rivals = Rivals(arena, action, debt)
+        fit = fit_boxes(arena.view, rivals, boxes, tolerance, budget)
         cards = [card for kept in [*fits, fit] for card in kept.cards]
         if fit.cards and len(cards) <= MAX_CARDS and sum(card.work for card in cards) <= MAX_WORK:
             fits.append(fit)
@@ -199,9 +204,9 @@ def fit_actions(
 
     All the fits' cards together form one rule. The choice does not look at the debt.
     """
-    game, effort = Game(view, family, atom, slack), Effort.within(budget)
-    agent = agent_for(game, effort, budget.within(0.3 * budget.remaining))
-    single = best_single(game, agent, debt, tolerance, budget)
+    arena, effort = Arena(view, family, atom, slack), Effort.within(budget)
+    agent = agent_for(arena, effort, budget.within(0.3 * budget.remaining))
+    single = best_single(arena, agent, debt, tolerance, budget)
     if agent is None or not several:
         return better(single, [])
-    return better(single, fit_tree(game, agent, debt, tolerance, effort, budget))
+    return better(single, fit_tree(arena, agent, debt, tolerance, effort, budget))

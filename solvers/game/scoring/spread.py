@@ -13,8 +13,8 @@ import numpy as np
 
 from solvers.game.rules.scorecards import EVERYWHERE, Limit, Span, bins_within, convolution_work
 from solvers.game.scoring.sketch import LOG_SMALLEST, Sketch
-from solvers.model.long_signal import LongSignal
-from solvers.model.signals import RateSignal, Signal, View
+from solvers.model.long_signal import held_whole
+from solvers.model.signals import Signal, View
 from solvers.types import Floats
 
 LATTICE_WORK = 2e9  # multiplications in one pass: a fraction of a second
@@ -77,7 +77,20 @@ def _lattice(
     bottoms = np.where(rising, *sketch.plain.reach(neglect))
     depth = max(t * float(weights @ tops + shift), 0.0)
     step = lattice_step(tolerance, t * weights * (tops - bottoms), depth, LATTICE_WORK)
-    return tops, bottoms, step / t
+    return _aligned(sketch, t * weights, tops, step), bottoms, step / t
+
+
+def _aligned(sketch: Sketch, weights: Floats, tops: Floats, step: float) -> Floats:
+    """Raises the top of an atom that mostly takes one value, so that the value is on a node."""
+    atoms = np.flatnonzero(np.abs(weights) > 1e-100)
+    laws = sketch.laws(atoms, weights[atoms])
+    modes = laws.points[np.arange(len(atoms)), laws.mass.argmax(axis=1)]
+    steps = step / weights[atoms]
+    lumpy = (laws.variance < steps.clip(-1, 1) ** 2 / 100) | (laws.mass.max(axis=1) > 0.5)
+    raised = modes + steps * np.ceil((tops[atoms] - modes) / steps)
+    tops = tops.copy()
+    tops[atoms[lumpy]] = raised[lumpy]
+    return tops
 
 
 def _spread(
@@ -86,13 +99,13 @@ def _spread(
     """The masses at the nodes top, top - step, ..., and the mean distance beyond the top."""
     nodes = top - step * np.arange(count + 1)
     order = slice(None, None, -1 if step > 0 else 1)
-    mass, moment = (part[order] for part in bins_within(signal, nodes[order], span))
+    edges = np.append(np.nextafter(top, math.inf) if step > 0 else top, nodes[1:])  # top is inside
+    mass, moment = (part[order] for part in bins_within(signal, edges[order], span))
     down = ((nodes[:-1] * mass[1:-1] - moment[1:-1]) / step).clip(0, mass[1:-1])
     law = np.append(mass[1:-1] - down, mass[-1])
     law[1:] += down
     law[0] += mass[0]
-    ends = top >= signal.highest if step > 0 else top <= signal.lowest
-    return law, 0.0 if ends else abs(float(moment[0] - top * mass[0]))
+    return law, abs(float(moment[0] - top * mass[0]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,10 +117,10 @@ class NodeLaw:
 
 def onto_nodes(signal: Signal, low: float, high: float, count: int) -> NodeLaw:
     """The signal spread onto at most `count` nodes from low to high."""
-    if not isinstance(signal, RateSignal | LongSignal) and len(signal.mean) <= count:
+    if held_whole(signal) and len(signal.mean) <= count:
         nodes, mass, excess = signal.mean, signal.mass, 0.0
     else:
-        step = max((high - low) / (count - 1), 1e-12 * high, 1e-200)
+        step = max((high - low + 1e-12 * high) / (count - 1), 1e-12 * high, 1e-200)
         law, over = _spread(signal, EVERYWHERE, high, step, count - 1)
         nodes, mass = (high - step * np.arange(count))[::-1], law[::-1]
         excess = over + _spread(signal, EVERYWHERE, nodes[0], -step, 0)[1]
