@@ -21,9 +21,10 @@ from app.campaigns.records import (
 )
 from app.errors.problems import problem_of
 from app.service.responses import problems
+from app.service.solving import UnparsedRoute
 from app.service.spec import shown_as
 
-router = APIRouter(prefix="/{id}", responses=problems(404))
+router = APIRouter(prefix="/{id}", responses=problems(404), route_class=UnparsedRoute)
 
 _EVENT, _EVENTS = {"event_id": "visit-1"}, {"event_ids": ["visit-2", "visit-3"]}
 _REWARD = {**_EVENT, "rewards": {"a": 1}}

@@ -42,7 +42,7 @@ class JobProgress(Record):
     total: int
 
 
-class JobStatus(Record):
+class JobSummary(Record):
     id: str
     kind: str
     status: State
@@ -52,16 +52,16 @@ class JobStatus(Record):
     expires_at: AwareDatetime | None = Field(description="Set once the job has ended.")
 
 
-class NewJob(JobStatus):
+class NewJob(JobSummary):
     token: str = Field(description="Shown only here.")
 
 
-class Job(JobStatus):
+class Job(JobSummary):
     result: JobResult | None = Field(description="What the direct call returns, on success.")
 
 
 class JobList(Record):
-    jobs: list[JobStatus]
+    jobs: list[JobSummary]
 
 
 def kind_of(job: JobRequest) -> str:

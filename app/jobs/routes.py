@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request, Response
 
 from app.examples import example
-from app.jobs.records import Job, JobList, JobRequest, JobStatus, NewJob, kind_of
+from app.jobs.records import Job, JobList, JobRequest, JobSummary, NewJob, kind_of
 from app.jobs.store import Jobs
 from app.service.access import Token, require_listing
 from app.service.responses import json_response, problems
@@ -57,6 +57,6 @@ def get_job(id: str, token: Token, jobs: Queue) -> Response:
 
 
 @router.delete("/{id}", operation_id="delete_job", responses=problems(404))
-def delete_job(id: str, token: Token, jobs: Queue) -> JobStatus:
+def delete_job(id: str, token: Token, jobs: Queue) -> JobSummary:
     """Cancels a job that is queued or running. Deletes one that has ended."""
     return jobs.end(id, token)

@@ -10,7 +10,7 @@ from dbos import DBOSClient, EnqueueOptions, WorkflowSerializationFormat, Workfl
 
 from app.errors import Busy, NotFound, Refusal, Unauthorized
 from app.errors.problems import Problem, describe
-from app.jobs.records import JobProgress, JobStatus, NewJob, State
+from app.jobs.records import JobProgress, JobSummary, NewJob, State
 from app.settings import Settings
 from app.storage.tokens import hash_token, matches, new_token
 
@@ -43,7 +43,7 @@ class Jobs:
             id = self.enqueue(JOB, body.decode(), kind=kind, token=hash_token(token))
         return NewJob(**dict(self.status(id, token)), token=token)
 
-    def status(self, id: str, token: str) -> JobStatus:
+    def status(self, id: str, token: str) -> JobSummary:
         rows = self.rows([id]) if id.isalnum() else []
         if not rows or rows[0].name != JOB:
             raise NotFound("id", "There is no such job.", "Check the id. Ended jobs expire.")
@@ -51,13 +51,13 @@ class Jobs:
             raise Unauthorized("Authorization", "The token is wrong.", "Send this job's token.")
         return self._status(rows[0])
 
-    def newest(self, limit: int, offset: int) -> list[JobStatus]:
+    def newest(self, limit: int, offset: int) -> list[JobSummary]:
         rows = self._client.list_workflows(
             name=JOB, limit=limit, offset=offset, sort_desc=True, **_BRIEF
         )
         return [self._status(row) for row in rows]
 
-    def end(self, id: str, token: str) -> JobStatus:
+    def end(self, id: str, token: str) -> JobSummary:
         """Cancels a job, or deletes one that has ended."""
         if (status := self.status(id, token)).status in ("queued", "running"):
             self._client.cancel_workflow(id)
@@ -103,10 +103,10 @@ class Jobs:
         if ids:
             self._client.delete_workflows(ids)
 
-    def _status(self, row: WorkflowStatus) -> JobStatus:
+    def _status(self, row: WorkflowStatus) -> JobSummary:
         notes, error = row.attributes or {}, failure(row)
         progress, kept = notes.get("progress"), 1000 * self._settings.job_retention_seconds
-        return JobStatus(
+        return JobSummary(
             id=row.workflow_id,
             kind=notes["kind"],
             status="failed" if error else _STATES[row.status],

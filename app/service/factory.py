@@ -1,6 +1,7 @@
 """Puts the service together."""
 
 import asyncio
+import warnings
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 from importlib.metadata import version
@@ -9,6 +10,7 @@ from typing import Literal
 from fastapi import APIRouter, Depends, FastAPI, Response
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from app.campaigns import routes as campaigns
 from app.jobs import routes as jobs
@@ -43,6 +45,8 @@ async def _metrics() -> Response:
 
 def create_app(settings: Settings, pool: Pool) -> FastAPI:
     """While it runs, `app.state` holds `settings`, `pool`, `engine` and `jobs`."""
+    # FastAPI silences this about its own aliases, but records are built later than it expects.
+    warnings.filterwarnings("ignore", "The 'alias'", UnsupportedFieldAttributeWarning)
     app = FastAPIOffline(
         title="bicplan",
         version=version("bicplan"),

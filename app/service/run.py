@@ -12,7 +12,7 @@ from app.errors.faults import explain
 from app.pool.pool import Pool
 from app.service.telemetry import configure_logs, log
 from app.settings import Settings
-from app.storage.database import database_url
+from app.storage.database import check_database, database_url
 from solvers.errors import InputError
 
 SPARE_PROCESSES = 2  # so that light calls need not wait while heavy ones fill the cores
@@ -53,6 +53,7 @@ def _started() -> Iterator[tuple[Settings, Pool]]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), closing(pool):
         if settings.warm_up:
+            log.info("starting workers; the first start after an install compiles their kernels")
             pool.start()
         yield settings, pool
 
@@ -63,5 +64,5 @@ def _read_settings() -> Settings:
     except ValidationError as error:
         fault = explain(error.errors(), dict.fromkeys(Settings.model_fields))
         raise InputError(f"BICPLAN_{fault.field.upper()}", fault.problem, fault.remedy) from None
-    database_url(settings.database_url)
+    check_database(settings.database_url)
     return settings

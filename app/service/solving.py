@@ -9,16 +9,19 @@ from fastapi.routing import APIRoute
 from pydantic import PlainValidator
 from starlette.requests import ClientDisconnect
 
-from app.errors import Busy, Unavailable
+from app.errors import Busy, TooLarge, Unavailable
 from app.examples import example
 from app.operations import OPERATIONS, Operation
 from app.pool.calls import solver_of
 from app.pool.pool import Pool
 from app.pool.queue import Work
 from app.pool.worker import unwrap
+from app.service.access import check_key
 from app.service.responses import json_response, problems
 from app.service.spec import shown_as
 from app.settings import Settings
+
+MAX_PARSED_MB = 16  # of a body that the server parses itself, which holds up other calls
 
 
 def unparsed(record: Any) -> PlainValidator:
@@ -32,15 +35,25 @@ class _UnparsedRequest(Request):
 
 
 class UnparsedRoute(APIRoute):
-    """Hands a body that is declared as bytes to its endpoint as it came."""
+    """Hands a body that is declared as bytes to its endpoint as it came.
+
+    FastAPI would read and parse any body before it checks the key, however long that takes.
+    """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handler = super().get_route_handler()
-        if self.body_field is None or self.body_field.field_info.annotation is not bytes:
+        if self.body_field is None:
             return handler
+        as_bytes = self.body_field.field_info.annotation is bytes
 
         async def handle(request: Request) -> Response:
-            return await handler(_UnparsedRequest(request.scope, request.receive))
+            check_key(request, request.headers.get("X-API-Key"))
+            if as_bytes:
+                return await handler(_UnparsedRequest(request.scope, request.receive))
+            if len(await request.body()) > MAX_PARSED_MB * 2**20:
+                problem = f"It is larger than {MAX_PARSED_MB} MB."
+                raise TooLarge("body", problem, "Send smaller batches.")
+            return await handler(request)
 
         return handle
 

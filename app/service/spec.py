@@ -23,7 +23,19 @@ def _amended(document: dict[str, Any]) -> dict[str, Any]:
     for path in document["paths"].values():
         for operation in path.values():
             _amend(operation)
+    _list_constants(document["components"])
     return document
+
+
+def _list_constants(node: object) -> None:
+    """In a union, a generated Python client rejects other values on meeting a `const`."""
+    if isinstance(node, dict):
+        for member in node.get("anyOf", []):
+            if "const" in member:
+                member["enum"] = [member.pop("const")]
+        node = list(node.values())
+    for child in node if isinstance(node, list) else []:
+        _list_constants(child)
 
 
 def _amend(operation: dict[str, Any]) -> None:

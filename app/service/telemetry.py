@@ -50,6 +50,7 @@ def configure_logs(level: str) -> None:
         )
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)
     logging.getLogger("dbos").addHandler(handler)
     for name in ("bicplan", "uvicorn"):
         logging.getLogger(name).setLevel(level)

@@ -2,10 +2,11 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from solvers.errors import InputError
 
@@ -31,9 +32,24 @@ def open_engine(text: str) -> Engine:
     url = database_url(text)
     if url.get_backend_name() == "postgresql":
         return create_engine(url, hide_parameters=True, pool_pre_ping=True)
+    with suppress(OSError):  # it exists, or SQLite will say why it cannot
+        Path(str(url.database)).touch(0o600, exist_ok=False)  # it holds the campaigns' seeds
     engine = create_engine(url, hide_parameters=True, connect_args={"timeout": _BUSY_SECONDS})
     event.listen(engine, "connect", _configure_sqlite)
     return engine
+
+
+def check_database(text: str) -> None:
+    """Raises `InputError` unless the database can be opened."""
+    engine = open_engine(text)
+    try:
+        engine.connect().close()
+    except DBAPIError as error:
+        problem = f"The database cannot be opened: {str(error.orig).splitlines()[0]}."
+        remedy = "Check the address, and that its folder or server is there."
+        raise InputError("BICPLAN_DATABASE_URL", problem, remedy) from None
+    finally:
+        engine.dispose()
 
 
 @contextmanager

@@ -1,0 +1,63 @@
+"""Runs schemathesis against a live server: python -m tests.fuzz.check [SEED]
+
+No call may answer 500, or anything that the OpenAPI document does not describe.
+"""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from app.examples import example
+from benchmarks.harness import Server
+
+CHECKS = [
+    "not_a_server_error",
+    "status_code_conformance",
+    "content_type_conformance",
+    "response_headers_conformance",
+    "response_schema_conformance",
+]
+KEY = "fuzzing"
+REACH = """
+[[operations]]
+include-path-regex = "^/v1/{kind}/"
+include-method = {methods}
+parameters = {{ "path.id" = "{id}" }}
+headers = {{ Authorization = "Bearer {token}" }}
+"""
+
+
+def configuration(server: Server) -> str:
+    """Points the calls at a real campaign and job. Deletions get others, so that these last."""
+    bodies = {"campaigns": example("audit"), "jobs": {"kind": "game", "request": example("game")}}
+    return "".join(
+        REACH.format(kind=kind, methods=methods, **created.json())
+        for kind, body in bodies.items()
+        for methods in (["GET", "POST", "PATCH"], ["DELETE"])
+        for created in [server.client.post(f"/v1/{kind}", json=body, headers={"X-API-Key": KEY})]
+    )
+
+
+def main(seed: str = "1") -> int:
+    with Server(api_key=KEY, call_seconds=3, job_seconds=3, cores=1, log_level="ERROR") as server:
+        (server.folder / "schemathesis.toml").write_text(configuration(server))
+        command = [
+            Path(sys.executable).with_name("schemathesis"),
+            "run",
+            f"{server.url}/openapi.json",
+            f"--header=X-API-Key: {KEY}",
+            f"--checks={','.join(CHECKS)}",
+            f"--seed={seed}",
+            "--phases=examples,coverage,fuzzing",
+            "--max-examples=25",
+            "--request-timeout=120",
+            "--suppress-health-check=all",
+            "--no-shrink",
+        ]
+        status = subprocess.run(command, cwd=server.folder).returncode
+        print(server.log)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
