@@ -21,9 +21,14 @@ def figure(value: float | None, digits: int = 3) -> str:
     if value is None:
         return "none"
     if abs(value) < 1e12 and (float(value).is_integer() or abs(value) >= 10**digits - 1):
-        return f"{value + 0:,.0f}"
+        return f"{value + 0.0:,.0f}"
     mantissa, _, exponent = f"{value:.{digits}g}".partition("e")
     return f"{mantissa}e{int(exponent)}" if exponent else mantissa
+
+
+def whole(rounds: float) -> str:
+    """For an item's share of some rounds, which may hold a fraction."""
+    return figure(round(rounds, 0))
 
 
 def percent(share: float) -> str:

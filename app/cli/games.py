@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 
 @click.command(short_help="Solve one item's recommendation game.")
-@options.instance_file
 @click.option("--atom", required=True, metavar="NAME", help="The item to recommend.")
 @click.option("--samples", required=True, metavar="N", help="Samples of each item, or 'infinite'.")
 @click.option("--samples-by-atom", metavar="A=N,B=M", help="Counts that override --samples.")
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
 @options.tolerance
 @options.time_limit
 @options.as_json
+@options.instance_file
 def game(loaded: "Loaded", as_json: bool, **values: Any) -> None:
     """Bracket the value of one item's game, and find a policy that earns the lower bound.
 

@@ -13,6 +13,7 @@ from app.fields import build, number
 from solvers.errors import InputError
 
 if TYPE_CHECKING:
+    from app.tables import Loaded
     from solvers.model.instance import Instance
     from solvers.types import Record
 
@@ -24,31 +25,54 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print what the H
 order = click.option("--order", metavar="A,B", help="The order in which items are explored.")
 tolerance = click.option("--tolerance", type=float, help="The relative gap to stop at [1e-3].")
 time_limit = click.option("--time-limit", type=float, metavar="SECONDS", help="Stop refining then.")
+run_limit = click.option(
+    "--time-limit", type=float, metavar="SECONDS", help="Add no more runs after that [60]."
+)
 output = click.Path(dir_okay=False, writable=True, path_type=Path)
 seed = click.option("--seed", type=int, help="The seed of the simulation [0].")
 
-TABLE_OPTIONS: dict[str, dict[str, Any]] = {
+ACTION_OPTIONS: dict[str, dict[str, Any]] = {
     "top_k": {"type": int, "metavar": "K", "help": "Recommend slates of K items."},
-    "prior": {"metavar": "A,B|fit", "help": "The Beta prior that counts are added to [1,1]."},
     "group_column": {"help": "Recommend one item from each group."},
     "tail_column": {"help": "Recommend paths: where each edge starts."},
     "head_column": {"help": "Where each edge ends."},
     "source": {"metavar": "NODE", "help": "Where paths start."},
     "sink": {"metavar": "NODE", "help": "Where paths end."},
+}
+ITEM_OPTIONS: dict[str, dict[str, Any]] = {
+    "prior": {"metavar": "A,B|fit", "help": "The Beta prior that counts are added to [1,1]."},
     "name_column": {"help": "The names. Join columns with +."},
-    "successes_column": {},
-    "failures_column": {},
-    "trials_column": {},
-    "alpha_column": {},
-    "beta_column": {},
+    "successes_column": {"help": "The successes, under another title."},
+    "failures_column": {"help": "Failures, in place of successes or trials."},
+    "trials_column": {"help": "The trials, under another title."},
+    "alpha_column": {"help": "Each prior's alpha, under another title."},
+    "beta_column": {"help": "Each prior's beta, under another title."},
     "decimal": {"metavar": "point|comma", "help": "The table's decimal mark."},
     "hash_rows": {"metavar": "items|comments", "help": "What rows like '#1,3,10' are."},
     "sheet": {"help": "The sheet of a workbook."},
 }
+TABLE_OPTIONS = ACTION_OPTIONS | ITEM_OPTIONS
 
 
 def flag(option: str) -> str:
     return "--" + option.replace("_", "-")
+
+
+def table_flags(options: dict[str, dict[str, Any]]) -> Callable[[Command], Command]:
+    def adding(command: Command) -> Command:
+        for name, settings in reversed(options.items()):
+            command = click.option(flag(name), **{"metavar": "TITLE", **settings})(command)
+        return command
+
+    return adding
+
+
+def read_table(file: BinaryIO, values: dict[str, Any]) -> "Loaded":
+    """Takes the table's options out of `values`."""
+    from app.tables import TableOptions, parse
+
+    table = {name: values.pop(name, None) for name in TABLE_OPTIONS}
+    return parse(file.read(), build(TableOptions, table))
 
 
 def instance_file(command: Command) -> Command:
@@ -56,20 +80,12 @@ def instance_file(command: Command) -> Command:
 
     @functools.wraps(command)
     def reading(file: BinaryIO, **values: Any) -> None:
-        from app.tables import TableOptions, parse
-
-        table = {name: values.pop(name) for name in TABLE_OPTIONS}
         outputs = {name: value for name, value in values.items() if isinstance(value, Path)}
         _check_outputs(outputs, Path(getattr(file, "name", "-")))
-        command(loaded=parse(file.read(), build(TableOptions, table)), **values)
+        loaded = read_table(file, values)
+        command(loaded=loaded, **values)
 
-    wrapped: Command = reading
-    for name, settings in TABLE_OPTIONS.items():
-        wrapped = click.option(flag(name), **{"metavar": "TITLE", **settings})(wrapped)
-    parameters = wrapped.__click_params__  # type: ignore[attr-defined]
-    table = parameters[-len(TABLE_OPTIONS) :]  # click lists them in reverse: these come last
-    parameters[:] = table[::-1] + parameters[: -len(TABLE_OPTIONS)]
-    return file(wrapped)
+    return file(table_flags(TABLE_OPTIONS)(reading))
 
 
 def _check_outputs(outputs: dict[str, Path], source: Path) -> None:
@@ -125,7 +141,7 @@ def read_record(file: BinaryIO, kind: type[Read], remedy: str, mark: str = "") -
     """A file without `mark` is of another kind, and listing its missing fields would not help."""
     from pydantic import TypeAdapter
 
-    from app.faults import parse
+    from app.errors.faults import parse
     from app.tables.grids import decode
 
     if not (text := decode(file.read())).lstrip().startswith("{") or mark not in text:

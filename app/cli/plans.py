@@ -8,6 +8,7 @@ import click
 from app.cli import options
 from app.cli.terminal import EXIT_CODES, progress, show, working
 from app.fields import build, number
+from solvers.errors import InputError
 
 if TYPE_CHECKING:
     from app.tables import Loaded
@@ -21,7 +22,7 @@ GOAL_OPTIONS = [
         metavar="N",
         help="Samples of each item: N, a=N,b=M, or 'thompson' for as many as make it BIC.",
     ),
-    click.option("--method", metavar="optimized|algorithm1", help="[optimized]"),
+    click.option("--method", metavar="optimized|algorithm1", help="How to plan [optimized]."),
     click.option("--targets", metavar="A,B", help="Only these items need samples."),
     click.option("--horizon", type=float, metavar="T", help="Cover what fits in T rounds."),
     click.option(
@@ -57,12 +58,12 @@ def _goal(instance: "Instance", values: dict[str, Any]) -> dict[str, Any]:
 
 
 @click.command(short_help="Plan how to sample every item.")
-@options.instance_file
 @goal_options
 @click.option("--slack", type=float, metavar="E", help="What an agent may expect to lose [0].")
 @options.as_json
 @click.option("--report", type=options.output, help="Also write a report in HTML.")
 @click.option("--csv", type=options.output, help="Also write each item's rounds as CSV.")
+@options.instance_file
 def plan(
     loaded: "Loaded", as_json: bool, report: Path | None, csv: Path | None, **values: Any
 ) -> None:
@@ -92,10 +93,10 @@ def plan(
 
 
 @click.command(short_help="Show the rounds of a plan at several slacks.")
-@options.instance_file
 @goal_options
 @click.option("--slacks", metavar="E,F", help="By default, from 0 to where exploring is free.")
 @options.as_json
+@options.instance_file
 def slack_curve(loaded: "Loaded", as_json: bool, slacks: str | None, **values: Any) -> None:
     """Show how many rounds a plan for FILE takes at each of several slacks."""
     from app.summaries import plans as summaries
@@ -118,20 +119,25 @@ def _read_plan(file: BinaryIO) -> "Plan":
 @click.command(short_help="Check that a plan is BIC.")
 @click.argument("file", type=click.File("rb"), metavar="PLAN")
 @click.option("--beliefs", type=click.File("rb"), help="A table or instance: the agents' priors.")
-@click.option("--runs", type=int, help="How many runs to simulate under other beliefs.")
+@click.option("--runs", metavar="N", help="How many runs to simulate under other beliefs.")
 @options.seed
-@options.time_limit
+@options.run_limit
 @options.as_json
+@options.table_flags(options.ITEM_OPTIONS)
 def audit(file: BinaryIO, beliefs: BinaryIO | None, as_json: bool, **values: Any) -> None:
     """Recompute every gap and count of PLAN, a file written by `bicplan plan --json`.
 
-    Exits with 0 if it is BIC, 1 if it is not, and 3 if that is undecided.
+    Exits with 0 if it is BIC, 1 if it is not, and 3 if that is undecided. The options on tables
+    apply to --beliefs.
     """
     from app.summaries import plans as summaries
-    from app.tables import parse
     from solvers.schedule import beliefs as audits
 
-    believed = parse(beliefs.read()) if beliefs else None
+    believed = options.read_table(beliefs, values) if beliefs else None
+    for option in options.ITEM_OPTIONS:
+        if values.pop(option, None) is not None:
+            raise InputError(option, "There is no table to apply it to.", "Give `beliefs`.")
+    values["runs"] = values["runs"] and number(values["runs"], "runs")
     values["beliefs"] = believed and believed.instance.atoms
     request = build(audits.AuditRequest, {"plan": _read_plan(file), **values})
     with working() as (map, budget):
@@ -142,12 +148,12 @@ def audit(file: BinaryIO, beliefs: BinaryIO | None, as_json: bool, **values: Any
 
 @click.command(short_help="Run a plan many times, beside greedy and Thompson.")
 @click.argument("file", type=click.File("rb"), metavar="PLAN")
-@click.option("--runs", type=int, help="[1000]")
+@click.option("--runs", metavar="N", help="How many runs to simulate [1000].")
 @options.seed
 @click.option("--rates", metavar="A=P,B=Q", help="True rates. By default, drawn from the prior.")
 @click.option("--rounds", type=float, metavar="T", help="By default, the length of the plan.")
 @click.option("--after", metavar="auto|exploit|thompson", help="What follows the plan [auto].")
-@options.time_limit
+@options.run_limit
 @options.as_json
 def simulate(file: BinaryIO, rates: str | None, as_json: bool, **values: Any) -> None:
     """Simulate PLAN, a file written by `bicplan plan --json`, beside greedy play and Thompson
@@ -157,6 +163,7 @@ def simulate(file: BinaryIO, rates: str | None, as_json: bool, **values: Any) ->
     from solvers.schedule import simulation
 
     plan = _read_plan(file)
+    values["runs"] = values["runs"] and number(values["runs"], "runs")
     values["rates"] = options.by_name(rates, "rates", plan.instance.names)
     request = build(simulation.SimulationRequest, {"plan": plan, **values})
     with progress() as budget:

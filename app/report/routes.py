@@ -2,19 +2,20 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Request
+from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 from starlette.datastructures import FormData
 
 from app.errors import Refusal
+from app.errors.problems import ProblemError, problem_of
 from app.examples import example
-from app.problems import ProblemError, problem_of
 from app.report import form
 from app.report.build import Report, plan_and_report
 from app.report.pages import standalone
 from app.service.access import check_key
 from app.service.responses import problems
 from app.service.solving import UnparsedRoute, solve, unparsed
+from app.service.spec import shown_as
 from solvers.errors import InputError
 from solvers.schedule.request import PlanRequest
 
@@ -35,7 +36,7 @@ page_router = APIRouter(include_in_schema=False)
 )
 async def _report(
     http: Request,
-    request: Annotated[bytes, unparsed(PlanRequest), Body(examples=[example("plan")])],
+    request: Annotated[bytes, unparsed(PlanRequest), shown_as(example("plan"))],
 ) -> HTMLResponse:
     report = Report.model_validate_json(await solve(http, plan_and_report, request))
     return HTMLResponse(standalone(report), headers=HEADERS)

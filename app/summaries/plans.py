@@ -4,21 +4,25 @@ from typing import TYPE_CHECKING
 
 from app import wording
 from app.report.costs import costs
-from app.summaries.layout import MOST_ROWS, VERDICTS, interval, paragraphs, table
-from app.wording import figure, listing, percent, plural, printable
+from app.summaries.layout import VERDICTS, interval, paragraphs, table
+from app.wording import figure, listing, percent, plural, printable, whole
+from solvers.intervals import Interval
+from solvers.schedule.audit import Audit
 
 if TYPE_CHECKING:
     from solvers.game.records import Bracket, GameResult
-    from solvers.schedule.audit import Audit
     from solvers.schedule.beliefs import BeliefAudit
     from solvers.schedule.plan import Plan
     from solvers.schedule.simulation import Simulation
     from solvers.schedule.slack_curve import SlackCurve
 
+MOST_SEGMENTS = 5
+GAP_DECIMALS = 12  # what lies beyond them is rounding
+
 
 def plan(plan: "Plan") -> str:
     rows = (
-        [r.name, percent(r.prior_mean), figure(r.samples), figure(r.rounds), figure(r.value_lower)]
+        [r.name, percent(r.prior_mean), figure(r.samples), whole(r.rounds), figure(r.value_lower)]
         for r in costs(plan)
         if r.samples or r.rounds
     )
@@ -74,16 +78,22 @@ def _policy_table(game: "GameResult") -> str:
 def audit(audit: "Audit | BeliefAudit") -> str:
     gaps = [(s.least_gap, s) for s in audit.segments if s.least_gap is not None]
     rows = (
-        [f"{s.stage}.{s.segment}", listing(s.recommended), listing(s.alternative), figure(gap)]
+        [
+            f"{s.stage}.{s.segment}",
+            listing(s.recommended),
+            listing(s.alternative),
+            interval(s) if isinstance(s, Interval) else figure(round(gap, GAP_DECIMALS)),
+        ]
         for gap, s in sorted(gaps, key=lambda pair: pair[0])
     )
     titles = ["Segment", "Recommended", "Alternative", "Least gap"]
     how = f"an exact audit of {plural(len(audit.segments), 'segment')}"
-    if hasattr(audit, "runs"):
+    if not isinstance(audit, Audit):
         how = f"{plural(audit.runs, 'run')} under the agents' beliefs"
-    problems = [printable(problem) for problem in audit.problems[:MOST_ROWS]]
+        how += f", with {percent(audit.confidence)} confidence"
+    problems = [printable(problem) for problem in audit.problems[:MOST_SEGMENTS]]
     return paragraphs(
-        [f"{VERDICTS[audit.verdict]}, by {how}.", *problems], table(titles, rows, 5, 3)
+        [f"{VERDICTS[audit.verdict]}, by {how}.", *problems], table(titles, rows, MOST_SEGMENTS, 3)
     )
 
 
@@ -93,7 +103,6 @@ def simulation(result: "Simulation") -> str:
         [
             name,
             figure(outcome.runs),
-            figure(outcome.rounds),
             interval(outcome.regret[-1]),
             figure(min(count.least for count in outcome.samples.values())),
             interval(min(outcome.gaps, key=lambda gap: gap.upper)) if outcome.gaps else "none",
@@ -103,13 +112,17 @@ def simulation(result: "Simulation") -> str:
     counts = sorted(result.plan.samples.items(), key=lambda pair: pair[1].least)
     after = {None: None, "exploit": "greedy play", "thompson": "Thompson sampling"}[result.after]
     return paragraphs(
-        table(["", "Runs", "Rounds", "Regret", "Fewest samples", "Least gap"], rows),
+        f"After {plural(result.rounds, 'round')}:",
+        table(["", "Runs", "Regret", "Fewest samples", "Least gap"], rows),
         table(
-            ["Item", "Fewest samples", "Mean samples"],
+            ["Item", "Fewest samples", "Mean samples under the plan"],
             ([n, figure(c.least), interval(c)] for n, c in counts),
         ),
         [
             f"Intervals have {percent(result.confidence)} confidence.",
+            "Greedy play and Thompson sampling learned in batches, which raises their regret."
+            if result.thompson.batched
+            else None,
             after and f"After the plan came {after}.",
             None if result.after_certified else "That is not certified to be BIC.",
             None if result.converged else "The time ran out before all the runs were made.",

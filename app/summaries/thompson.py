@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from app.summaries.layout import VERDICTS, interval, paragraphs, table
-from app.wording import figure, percent, plural
+from app.wording import figure, listing, percent, plural
 
 if TYPE_CHECKING:
     from solvers.thompson.linear.apex import ApexBound
@@ -22,10 +22,15 @@ def linear_audit(audit: "LinearAudit") -> str:
         [
             f"Method: {audit.method}. The intervals hold together with confidence "
             f"{audit.confidence:.9g}.",
-            f"Never recommended: {audit.never_recommended}." if audit.never_recommended else None,
+            _actions("Never recommended", audit.never_recommended),
+            _actions("Too rarely recommended to judge in the time", audit.unsampled),
             None if audit.converged else "Some intervals are wider than the tolerance.",
         ],
     )
+
+
+def _actions(label: str, actions: list[int]) -> str | None:
+    return f"{label}: {listing([str(action) for action in actions], 20)}." if actions else None
 
 
 def warm_start(result: "WarmStart") -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field, TypeAdapter
 
-from app import faults
+from app.errors import faults
 from app.fields import build
 from app.tables.grids import decode, grids
 from app.tables.header import find_header
@@ -62,7 +62,13 @@ def _atom(item: Item, alpha: float, beta: float) -> Atom:
 def _from_json(text: str, options: TableOptions) -> Instance:
     for option in options.model_dump(exclude_none=True, exclude={"top_k"}):
         raise InputError(option, "The file is JSON, not a table.", f"Leave out `{option}`.")
-    instance = faults.parse(TypeAdapter(Instance), text.encode())
+    try:
+        instance = faults.parse(TypeAdapter(Instance), text.encode())
+    except faults.InvalidDocument as error:
+        if any(fault.field == "instance" for fault in error.faults):
+            remedy = "Give only what it has under 'instance'."
+            raise InputError("file", "It holds a request or a plan.", remedy) from error
+        raise
     if options.top_k is None:
         return instance
     if not isinstance(instance.actions, Single | TopK):

@@ -89,7 +89,7 @@ def audit_beliefs(task: BeliefTask) -> BeliefAudit:
         if gap.upper < floor
     ]
     unsettled = {(f.gap.stage, f.gap.segment) for f in findings if not _settled(plan, f, floor)}
-    doubt = f"{trial.runs} runs do not settle {len(unsettled)} of the {len(gaps)} segments."
+    doubt = f"{trial.runs:,} runs do not settle {len(unsettled)} of the {len(gaps)} segments."
     return BeliefAudit(
         verdict="not_bic" if problems else "undecided" if unsettled else "bic",
         problems=problems or ([doubt] if unsettled else []),

@@ -20,7 +20,6 @@ from solvers.types import MAX_ATOMS, Floats, Name, Probability, Record, Seed
 MAX_RUNS = 10_000_000
 BASELINE_DECISIONS = 1_000_000  # runs times updates
 BASELINE_DRAWS = 16_000_000  # the same, times atoms or the values of their discrete priors
-BASELINE_GROWTH = 0.02  # a batch is at most this share of the rounds so far
 
 Runs = Annotated[int, Field(ge=1, le=MAX_RUNS)]
 
@@ -75,7 +74,7 @@ def simulate(request: SimulationRequest, budget: Budget = Budget()) -> Simulatio
     return Simulation(
         min_samples={name: count.least for name, count in outcome.samples.items()},
         runs=outcome.runs,
-        rounds=outcome.rounds,
+        rounds=float(rounds),
         converged=outcome.runs == request.runs,
         confidence=CONFIDENCE,
         after=after if sizes else None,
@@ -107,11 +106,11 @@ def _baseline(
 ) -> Outcome:
     """A learner from round 1, with the plan's history."""
     bare = request.plan.model_copy(update={"stages": []})
-    sizes = batches(rounds, BASELINE_GROWTH)
+    sizes = batches(rounds)
     priors = [atom.prior for atom in world.atoms]
     draws = sum(len(prior.values) if prior.kind == "discrete" else 1 for prior in priors)
     decisions = min(BASELINE_DECISIONS, BASELINE_DRAWS // draws)
     runs = min(request.runs, max(decisions // len(sizes), 1))
-    trial = Trial(bare, world, lambda tape: learn(bare.instance, learner, sizes, tape), sum(sizes))
+    trial = Trial(bare, world, lambda tape: learn(bare.instance, learner, sizes, tape), rounds)
     trial.play(runs, np.random.default_rng(request.seed), budget)
     return trial.outcome(batched=max(sizes) > 1)

@@ -8,7 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from app.cli import main, options
+from app.summaries.thompson import linear_audit
 from app.tables import TableOptions
+from solvers.thompson.linear.audit import LinearAudit
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 THREE = EXAMPLES / "three.json"
@@ -49,10 +51,17 @@ def test_a_summary_states_the_rounds_and_the_prior():
     assert "Beta(1, 1)" in text
 
 
-def test_json_is_what_the_http_call_returns(client):
-    instance = json.loads(THREE.read_text())
-    sent = client.post("/v1/plans", json={"instance": instance, "samples": 3})
-    assert run("plan", THREE, "--samples", 3, "--json").stdout == sent.text + "\n"
+def test_json_is_what_the_http_call_returns(client, plan_file):
+    goal = {"instance": json.loads(THREE.read_text()), "samples": 3}
+    plan = {"plan": json.loads(plan_file.read_text())}
+    for path, body, arguments in [
+        ("plans", goal, ["plan", THREE, "--samples", 3]),
+        ("slack-curves", goal, ["slack-curve", THREE, "--samples", 3]),
+        ("games", goal | {"atom": "c"}, ["game", THREE, "--samples", 3, "--atom", "c"]),
+        ("audits", plan, ["audit", plan_file]),
+        ("simulations", plan | {"runs": 50}, ["simulate", plan_file, "--runs", 50]),
+    ]:
+        assert run(*arguments, "--json").stdout == client.post(f"/v1/{path}", json=body).text + "\n"
 
 
 def test_the_levers_reach_the_plan():
@@ -82,8 +91,11 @@ def test_an_audit_exits_with_its_verdict(plan_file, tmp_path):
     plan = json.loads(plan_file.read_text())
     plan["instance"]["atoms"][0]["prior"]["alpha"] = 300
     assert run("audit", "-", stdin=json.dumps(plan), code=1).stdout.startswith("Not BIC")
-    (beliefs := tmp_path / "beliefs.csv").write_text("name,alpha,beta\na,300,2\n")
-    assert "beliefs" in run("audit", plan_file, "--beliefs", beliefs, "--runs", 3000, code=1).stdout
+    (beliefs := tmp_path / "beliefs.csv").write_text("name,wins,trials\na,300,302\n")
+    flags = ["--successes-column", "wins", "--runs", "3e3"]
+    text = run("audit", plan_file, "--beliefs", beliefs, *flags, code=1).stdout
+    assert "3,000 runs under the agents' beliefs, with 99% confidence" in text
+    assert "Give --beliefs" in run("audit", plan_file, *flags, code=2).stderr
 
 
 def test_a_simulation_gets_the_promised_samples(plan_file):
@@ -108,8 +120,17 @@ def test_slack_shortens_a_plan():
         ("regret", "regret_tables", 0, "Entropy"),
     ],
 )
-def test_the_thompson_commands(command, example, code, words):
-    assert words in run(*command.split(), EXAMPLES / f"{example}.json", code=code).stdout
+def test_the_thompson_commands(command, example, code, words, client):
+    file, path = EXAMPLES / f"{example}.json", command.replace(" ", "/").removesuffix("s")
+    assert words in run(*command.split(), file, code=code).stdout
+    sent = client.post(f"/v1/{path}{'s' * ('/' in path)}", json=json.loads(file.read_text()))
+    assert answer(*command.split(), file, code=code) == sent.json()
+
+
+def test_a_linear_audit_names_the_actions_that_it_could_not_judge():
+    found = answer("linear", "audit", EXAMPLES / "linear_audit.json", code=1)
+    audit = LinearAudit.model_validate(found | {"unsampled": [1, 2]})
+    assert "to judge in the time: 1, 2." in linear_audit(audit)
 
 
 @pytest.mark.parametrize(
@@ -132,7 +153,8 @@ def test_bad_input_names_its_cause(arguments, cause):
     assert not result.stdout
 
 
-def test_a_file_of_another_kind_is_named_as_such():
+def test_a_file_of_another_kind_is_named_as_such(plan_file):
+    assert "a request or a plan" in run("plan", plan_file, "--samples", 1, code=2).stderr
     assert "holds no Plan" in run("audit", THREE, code=2).stderr
     text = '{"atoms": [{"name": "a", "prior": {"kind": "beta", "alpha": 0, "beta": 1}}]}'
     assert "atoms.0.prior.alpha:" in run("plan", "-", "--samples", 1, stdin=text, code=2).stderr

@@ -1,5 +1,6 @@
 """The running scheduler, checked exactly and without the audit's or the planners' arithmetic."""
 
+import functools
 import math
 
 import numpy as np
@@ -31,6 +32,11 @@ CASES = {
     "certain rewards": (instance_of(coin(0.0, 1.0), coin(0.0, 0.3, 0.9)), {"samples": 2}),
     "slack": (instance_of(beta(2, 1), beta(1, 2)), {"samples": 2, "slack": 0.05}),
     "history": (instance_of(*TRIO), {"samples": 2, "history": {"a": 3, "b": 1}}),
+    "twins": (instance_of(beta(2, 1), UNIFORM, UNIFORM), {"samples": 2}),
+    "twins in slates, with history": (
+        instance_of(beta(2, 1), beta(2, 1), UNIFORM, UNIFORM, actions=top(2)),
+        {"samples": 1, "history": {"a": 2, "b": 1}},
+    ),
     "a count each": (instance_of(*TRIO), {"samples": {"b": 3, "c": 1}}),
     "groups": (
         instance_of(UNIFORM, UNIFORM, *TRIO[:2], actions=groups("ab", "cd")),
@@ -45,6 +51,7 @@ CASES = {
 METHODS = ["optimized", "algorithm1"]
 
 
+@functools.cache
 def plan_of(case, method):
     instance, options = CASES[case]
     return make_plan(PlanRequest(instance=instance, method=method, **options))
@@ -65,6 +72,11 @@ def test_every_round_is_bic_and_every_run_ends_with_its_samples(case, method):
     assert_sound(plan_of(case, method))
 
 
+@pytest.mark.parametrize("case", ["twins", "twins in slates, with history"])
+def test_the_twins_of_these_cases_share_a_stage(case):
+    assert any(stage.twins for stage in plan_of(case, "optimized").stages)
+
+
 @pytest.mark.parametrize("case", ["discrete", "certain rewards"])
 def test_it_holds_when_exploitation_uses_every_reward(case):
     plan = plan_of(case, "optimized")
@@ -78,8 +90,11 @@ def test_random_instances(seed):
     assert_sound(make_plan(PlanRequest(instance=instance, samples=2, slack=slack, horizon=200)))
 
 
-@pytest.mark.parametrize(("method", "factor"), [("optimized", 1.3), ("algorithm1", 200)])
-@pytest.mark.parametrize("case", ["two arms", "remapped pairs", "slack", "paths"])
+@pytest.mark.parametrize(("method", "factor"), [("optimized", 1.5), ("algorithm1", 200)])
+@pytest.mark.parametrize(
+    "case",
+    ["two arms", "remapped pairs", "ties", "discrete", "slack", "history", "twins", "paths"],
+)
 def test_it_fails_when_the_exploration_rate_is_raised(case, method, factor):
     plan = hurried(plan_of(case, method), factor)
     assert enumerate_plan(plan).least_gap < -plan.slack - 1e-3

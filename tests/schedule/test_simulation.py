@@ -99,8 +99,28 @@ def test_a_plan_of_very_many_rounds_is_skipped_through():
     assert min(result.min_samples.values()) >= 400
     assert result.plan.regret[-1].round == plan.rounds
     assert result.thompson.batched
-    assert result.thompson.rounds < plan.rounds
+    assert result.thompson.regret[-1].round == plan.rounds
     assert Simulation.model_validate_json(result.model_dump_json()) == result
+
+
+def test_thompson_sampling_in_batches_has_the_regret_of_single_rounds(three, monkeypatch):
+    exact = run(three, runs=500, rounds=UPDATES).thompson
+    monkeypatch.setattr("solvers.schedule.runs.players.UPDATES", 150)
+    batched = run(three, runs=500, rounds=UPDATES).thompson
+    assert batched.batched
+    assert exact.regret[-1].lower < batched.regret[-1].estimate < 1.1 * exact.regret[-1].upper
+
+
+def test_thompson_sampling_keeps_learning_through_very_many_rounds(three):
+    rates = {"a": 0.4, "b": 0.5, "c": 0.7}
+    regret = run(three, runs=50, rounds=1e15, rates=rates).thompson.regret[-1]
+    assert 50 < regret.estimate < 300  # the Lai-Robbins rate gives 134
+
+
+def test_intervals_keep_their_width_at_the_most_rounds(three):
+    result = run(three, runs=50, rounds=1e300)
+    for outcome in (result.greedy, result.thompson):
+        assert outcome.regret[-1].lower < outcome.regret[-1].estimate < outcome.regret[-1].upper
 
 
 def test_thompson_sampling_follows_only_when_certified_or_chosen(three):

@@ -1,5 +1,6 @@
 """Players yield stretches of rounds. Their caller reads the tape on before it asks for the next."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -8,14 +9,16 @@ import numpy as np
 
 from solvers.model.instance import Instance
 from solvers.schedule.plan import Schedule
-from solvers.schedule.runs.tape import Tape
+from solvers.schedule.runs.tape import MOST_EXACT, Tape
 from solvers.schedule.scheduler import Frozen, Script, depths_read, exploit, script, toss
-from solvers.thompson.sampling import thompson
+from solvers.thompson.sampling import draw_rates, thompson
+from solvers.types import Floats
 
 Learner = Literal["exploit", "thompson"]
 
 UPDATES = 1000  # the most times that a learner reads its data
 WATCHED_UPDATES = 8
+NORMAL_SHAPE = 1e4  # with both shapes above it, a Beta law is taken as normal
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,10 +46,10 @@ def follow(plan: Schedule, tape: Tape) -> Iterator[Stretch]:
             yield Stretch(played, segment.rounds, watched, number, index)
 
 
-def batches(rounds: int, most_growth: float = 1.0) -> list[int]:
+def batches(rounds: int) -> list[int]:
     """Single rounds if they are few. Else each batch is a fixed share of the rounds so far.
 
-    The share is the least that gets to `rounds`. If `most_growth` does not, they stop short.
+    The share is about the least that gets to `rounds`.
     """
     growth = 0.0
     while True:
@@ -54,19 +57,58 @@ def batches(rounds: int, most_growth: float = 1.0) -> list[int]:
         while done < rounds and len(sizes) < UPDATES:
             sizes.append(min(max(int(done * growth), 1), rounds - done))
             done += sizes[-1]
-        if done == rounds or growth >= most_growth:
+        if done == rounds:
             return sizes
-        growth = min(max(1.15 * growth, 0.002), most_growth)
+        growth = max(1.15 * growth, 0.002)
 
 
 def learn(instance: Instance, learner: Learner, sizes: list[int], tape: Tape) -> Iterator[Stretch]:
-    """Decides once for each batch, from all that is known when it begins."""
+    """Plays each batch from all that is known when it begins."""
     runs = len(tape.rates)
     watched = set(np.geomspace(1, max(len(sizes), 1), WATCHED_UPDATES).round().tolist())
+    turns = itertools.cycle(i for i, a in enumerate(instance.atoms) if a.prior.kind == "beta")
     for update, size in enumerate(sizes, start=1):
-        if learner == "thompson":
-            actions = thompson(instance, tape.successes, tape.trials, tape.rng)
+        if learner == "thompson" and size > 1 and (atom := next(turns, None)) is not None:
+            played = _shared_batch(instance, atom, size, tape)
         else:
-            actions = exploit(instance, tape.successes, tape.trials)
-        played = Script(np.full((runs, 1), float(size)), np.arange(runs)[:, None], actions)
+            if learner == "thompson":
+                actions = thompson(instance, tape.successes, tape.trials, tape.rng)
+            else:
+                actions = exploit(instance, tape.successes, tape.trials)
+            played = Script(np.full((runs, 1), float(size)), np.arange(runs)[:, None], actions)
         yield Stretch(played, size, [0] if update in watched else [])
+
+
+def _shared_batch(instance: Instance, atom: int, size: int, tape: Tape) -> Script:
+    """Thompson sampling that draws the other rates once, and the rate of `atom` in every round.
+
+    With one draw for a whole batch, a lagging atom would never get the few samples that settle
+    it, and regret would grow in proportion to the rounds.
+    """
+    rates = draw_rates(instance.atoms, tape.successes, tape.trials, tape.rng)
+    holding = instance.family.best(rates, containing=atom)
+    lacking = instance.family.best(rates, without=atom)
+    lead = (rates * (holding.astype(np.float64) - lacking)).sum(axis=1)
+    prior, hits = instance.atoms[atom].prior, tape.successes[:, atom]
+    assert prior.kind == "beta"
+    shapes = prior.alpha + hits, prior.beta + (tape.trials[:, atom] - hits)
+    chance = _beta_tail(*shapes, np.clip(rates[:, atom] - lead, 0, 1))
+    rest, rows = np.full(len(rates), float(size - 1)), np.arange(len(rates))
+    held, others = tape.binomial(rest, chance), rows + len(rows)
+    return Script(
+        np.column_stack([np.ones(len(rows)), held, rest - held]),
+        np.column_stack([np.where(lead > 0, rows, others), rows, others]),
+        np.concatenate([holding, lacking]),
+    )
+
+
+def _beta_tail(alpha: Floats, beta: Floats, level: Floats) -> Floats:
+    """P[rate > level]."""
+    from scipy.special import betainc, ndtr  # slow to import
+
+    size, few = alpha + beta, np.minimum(alpha, beta) < NORMAL_SHAPE
+    mean = alpha / size
+    chance = ndtr((mean - level) * np.sqrt(size + 1) / np.sqrt(mean * (beta / size)))
+    few &= size < MOST_EXACT
+    chance[few] = betainc(beta[few], alpha[few], 1 - level[few])
+    return np.asarray(chance)

@@ -33,7 +33,7 @@ class Tape:
         held = np.where(mark > start, self.hits[runs, atoms, passed], held)
         start = np.maximum(start, mark)
         free = passed == self.marks.shape[1] - 1
-        held[free] += self._binomial((stop - start)[free], self.rates[runs[free], atoms[free]])
+        held[free] += self.binomial((stop - start)[free], self.rates[runs[free], atoms[free]])
         tied = np.flatnonzero(~free)
         if len(tied):
             good = self.hits[runs[tied], atoms[tied], passed[tied] + 1] - held[tied]
@@ -42,7 +42,7 @@ class Tape:
             held[tied] += self.rng.hypergeometric(*urn)
         self.successes[runs, atoms], self.trials[runs, atoms] = held, stop
 
-    def _binomial(self, trials: Floats, rates: Floats) -> Floats:
+    def binomial(self, trials: Floats, rates: Floats) -> Floats:
         long = trials > MOST_EXACT
         hits = self.rng.binomial(np.where(long, 0, trials).astype(int), rates).astype(np.float64)
         if long.any():

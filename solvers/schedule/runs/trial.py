@@ -23,6 +23,7 @@ from solvers.types import Floats, Ints, Mask, Name, Record
 CURVE_POINTS = 30  # on a logarithmic scale, and as many on a linear one
 BATCH_NUMBERS = 4_000_000  # held at once for a batch of runs, and again for all the gaps
 MOST_ACTIONS = 100  # told apart in one round
+TALLIED_ROUNDS = 1e140  # longer totals are scaled down, so that their squares do not overflow
 RANGE_SCORE = 7.5  # a rate lies further out with probability 1e-13
 
 Player = Callable[[Tape], Iterator[Stretch]]
@@ -42,8 +43,7 @@ class SampleCount(Interval):
 
 class Outcome(Record):
     runs: int
-    rounds: float = Field(description="A baseline stops early on a very long plan.")
-    batched: bool = Field(description="Whether greedy or Thompson decisions were held for batches.")
+    batched: bool = Field(description="Whether learners read their data only between batches.")
     regret: list[RegretPoint]
     samples: dict[Name, SampleCount]
     gaps: list[ObservedGap] = Field(description="Empty when the true rates are fixed.")
@@ -76,6 +76,7 @@ class Trial:
         shares = np.linspace(0, 1, CURVE_POINTS + 1)[:-1]
         points = np.append(float(rounds) ** shares, rounds * shares)
         self.points = sorted({min(max(round(p), 1), rounds) for p in [*points.tolist(), rounds]})
+        self.units = np.maximum(np.array(self.points, dtype=np.float64) / TALLIED_ROUNDS, 1)
         self.marks = [depths_read(instance, stage) for stage in plan.stages]
         self.history = np.array([float(plan.history.get(name, 0)) for name in instance.names])
         self.largest = int(instance.family.best(np.ones(len(instance.atoms))).sum())
@@ -121,12 +122,12 @@ class Trial:
             samples, regrets = _spend(stretch.script, lengths, tape.rates, best)
             for i in range(bisect_right(self.points, start), bisect_right(self.points, end)):
                 so_far = _first_rounds(lengths, self.points[i] - start)
-                curve[:, i] = (lost + (so_far * regrets).sum(axis=1)) / float(self.points[i])
+                curve[:, i] = lost + (so_far * regrets).sum(axis=1)
             self._watch(stretch, start, tape.rates)
             tape.take(samples)
             lost, start = lost + (lengths * regrets).sum(axis=1), end
-        self.regret += tally(curve)
-        self.samples += tally((tape.trials - self.history) / max(float(self.rounds), 1))
+        self.regret += tally(curve / self.units)
+        self.samples += tally((tape.trials - self.history) / self.units[-1])
         self.least = np.minimum(self.least, tape.trials.min(axis=0))
         self.runs += len(best)
         return True
@@ -149,22 +150,21 @@ class Trial:
         return [finding for finding in judged if finding is not None]
 
     def outcome(self, batched: bool) -> Outcome:
-        """The tallies are per round, because the squares of totals can overflow."""
-        regret = self.regret.student().clipped(0, self.largest)
-        samples = self.samples.student().clipped(0, 1)
+        most = np.array(self.points, dtype=np.float64) / self.units
+        regret = self.regret.student().clipped(0, self.largest * most)
+        samples = self.samples.student().clipped(0, most[-1])
         curve = [
-            RegretPoint(round=float(point), **_scaled(regret.at(i), point, 0))
+            RegretPoint(round=float(point), **_scaled(regret.at(i), self.units[i], 0))
             for i, point in enumerate(self.points)
         ]
         counts = {
             name: SampleCount(
-                least=int(self.least[i]), **_scaled(samples.at(i), self.rounds, self.history[i])
+                least=int(self.least[i]), **_scaled(samples.at(i), self.units[-1], self.history[i])
             )
             for i, name in enumerate(self.plan.instance.names)
         }
         return Outcome(
             runs=self.runs,
-            rounds=float(self.rounds),
             batched=batched,
             regret=curve,
             samples=counts,
@@ -172,7 +172,7 @@ class Trial:
         )
 
 
-def _scaled(interval: Interval, factor: int, start: float) -> dict[str, float]:
+def _scaled(interval: Interval, factor: float, start: float) -> dict[str, float]:
     return {side: float(start + value * factor) for side, value in interval}
 
 
