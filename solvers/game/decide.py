@@ -19,6 +19,7 @@ from solvers.types import MAX_ATOMS, MAX_SAMPLES, Floats, Name, Record
 
 MAX_ENTRIES = 100_000
 MAX_RECOMMENDATIONS = 2_000_000
+MAX_STEPS = 4_000_000_000  # over all entries: about ten seconds
 MAX_TABLE_ROWS = 256
 
 Successes = Annotated[
@@ -45,6 +46,9 @@ class Decisions(Record):
 
 def decide(request: DecideRequest, budget: Budget) -> Decisions:
     policy, entries = request.policy, request.successes
+    if len(entries) > (most := MAX_STEPS // (1 + sum(part.rule.steps for part in policy.rules))):
+        problem = f"This policy is so large that it takes at most {most:,} entries at a time."
+        raise InputError("successes", problem, "Send fewer entries.")
     given, reads = set().union(*entries), policy.reads
     if unknown := given - {atom.name for atom in policy.atoms}:
         name = min(unknown)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from solvers.errors import InputError
-from solvers.game.rules.base import Moments, Readings
+from solvers.game.rules.base import MAX_WORK, Moments, Readings
 from solvers.game.rules.lottery import Lottery
 from solvers.game.rules.partition import Partition
 from solvers.game.rules.ranking import Ranking
@@ -24,13 +24,16 @@ class WeightedRule(Record):
     rule: Rule
 
 
-def _check_weights(mixture: list[WeightedRule]) -> list[WeightedRule]:
+def _check(mixture: list[WeightedRule]) -> list[WeightedRule]:
     if sum(part.weight for part in mixture) > 1 + 1e-12:
         raise InputError("weight", "The weights sum to more than 1.", "Use the policy as returned.")
+    if len(mixture) > 1 and sum(part.rule.work for part in mixture) > 2 * MAX_WORK:
+        problem = "Together the rules are too large to be checked."
+        raise InputError("rule", problem, "Use the policy as returned.")
     return mixture
 
 
-Mixture = Annotated[list[WeightedRule], Field(max_length=2000), AfterValidator(_check_weights)]
+Mixture = Annotated[list[WeightedRule], Field(max_length=2000), AfterValidator(_check)]
 
 
 def signals(mixture: Sequence[WeightedRule]) -> list[list[str]]:

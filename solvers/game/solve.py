@@ -12,23 +12,21 @@ from solvers.game.decide import tabulate
 from solvers.game.dense import solve_densely
 from solvers.game.game import Game
 from solvers.game.listing import limits
-from solvers.game.policy import Policy, SeenAtom
+from solvers.game.policy import Policy, SeenAtom, refuse_slow_priors
 from solvers.game.records import GameMethod, GameRequest, GameResult, SolvedGame
 from solvers.game.scoring.solve import solve_by_scorecards
 from solvers.model.actions import positions
 from solvers.model.families import Quotas
 from solvers.model.instance import Atom, Instance
-from solvers.model.priors import BetaPrior, DiscretePrior
+from solvers.model.priors import BetaPrior
 
 FIRST_SHARE = 0.6  # of the time, for a method that another may follow
 BEYOND_SCORECARDS = 3e-3  # a gap that scorecards seldom improve on when several actions matter
 FINE = 1e-4  # below this tolerance, scorecards are slower than listing
-POSTERIORS_PER_SECOND = 8e6  # counts times values of a discrete prior
 
 
 def solve_game(request: GameRequest, budget: Budget) -> GameResult:
     game = game_of(request)
-    _refuse_slow_priors(game, request.time_limit)
     method, floor, ceiling = _bounds(game, _methods(game, request), request, budget)
     solved = _solved(game, floor, ceiling)
     return GameResult(
@@ -64,20 +62,9 @@ def game_of(request: GameRequest) -> Game:
         raise InputError("order", f"It leaves out {request.atom!r}.", "Add the game's atom to it.")
     sampled = order if request.order is None else order[: order.index(request.atom) + 1]
     samples = dict.fromkeys(instance.names, 0) | dict.fromkeys(sampled, request.samples)
-    return Game(instance, atom, samples | request.samples_by_atom)
-
-
-def _refuse_slow_priors(game: Game, time_limit: float) -> None:
-    """No bracket exists before every posterior is known, so that work cannot be cut short."""
-    work = {
-        (atom.prior.support, count): count * len(atom.prior.values)
-        for atom, count in zip(game.instance.atoms, game.samples.values(), strict=True)
-        if isinstance(atom.prior, DiscretePrior) and count != "infinite"
-    }
-    seconds = math.ceil(sum(work.values()) / POSTERIORS_PER_SECOND)
-    if seconds > max(time_limit, 10):
-        problem = f"The discrete priors' posteriors at these counts take about {seconds} seconds."
-        raise InputError("samples", problem, 'Use "infinite", or allow that `time_limit`.')
+    samples |= request.samples_by_atom
+    refuse_slow_priors(((a.prior, samples[a.name]) for a in instance.atoms), "samples")
+    return Game(instance, atom, samples)
 
 
 def _methods(game: Game, request: GameRequest) -> list[GameMethod]:

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from solvers.model.signals import View
 from solvers.types import Floats, Record
 
+MAX_WORK = 2e10  # multiplications in one pass over a rule: a few seconds
+
 Readings = Mapping[str, Floats]  # the posterior mean of every atom, in each run
 
 
@@ -37,6 +39,16 @@ class BaseRule(Record):
     def total(self) -> bool:
         """Whether its form alone shows that it never passes."""
         return False
+
+    @property
+    def work(self) -> float:
+        """Multiplications, or their like, beyond what the rule's length shows, before any use."""
+        return 0.0
+
+    @property
+    def steps(self) -> int:
+        """About how many numbers one decision works out."""
+        return len(self.signals)
 
     @abstractmethod
     def decide(self, readings: Readings, runs: int) -> Floats:

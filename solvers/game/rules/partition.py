@@ -110,6 +110,10 @@ class Partition(BaseRule):
     def reads(self) -> set[str]:
         return {axis.atom for axis in [self.pivot, *self.axes]}
 
+    @property
+    def steps(self) -> int:
+        return len(self.choices) * (len(self.axes) + 8)
+
     def _arrays(self) -> tuple[Floats, Floats, list[int]]:
         """The offsets, the weights, and the choices that do not pass."""
         offsets = np.array([choice.offset for choice in self.choices])

@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from solvers.errors import InputError
-from solvers.game.rules.base import BaseRule, Moments, Readings
+from solvers.game.rules.base import MAX_WORK, BaseRule, Moments, Readings
 from solvers.game.rules.lottery import Odds
 from solvers.model.signals import View, bin_of
 from solvers.types import Action, Floats, Name, Record
@@ -22,7 +22,7 @@ from solvers.types import Action, Floats, Name, Record
 MAX_LEVEL = 10**5
 MAX_WEIGHT = 10**7
 MAX_OFFSET = 2 * 10**13
-MAX_WORK = 500_000_000  # states x actions x scorings
+WORK_PER_SCORE = 40
 
 
 class Scale(Record):
@@ -66,10 +66,14 @@ class Ranking(BaseRule):
             lengths = [len(row) for row in scoring.weights]
             if lengths != [len(self.scales)] * count or len(scoring.offsets) != count:
                 raise InputError("scorings", "They do not match the actions and scales.", remedy)
-        states = math.prod(len(scale.levels) for scale in self.scales)
-        if states * count * max(len(self.scorings), 50) > MAX_WORK:
-            raise InputError("scales", f"{states} states are too many to check.", remedy)
+        if self.work > MAX_WORK:
+            raise InputError("scales", "They have too many states to be checked.", remedy)
         return self
+
+    @property
+    def work(self) -> float:
+        states = math.prod(len(scale.levels) for scale in self.scales)
+        return WORK_PER_SCORE * states * len(self.actions) * max(len(self.scorings), 50)
 
     @property
     def signals(self) -> list[list[str]]:

@@ -12,14 +12,13 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from solvers.errors import InputError
-from solvers.game.rules.base import BaseRule, Moments, Readings
+from solvers.game.rules.base import MAX_WORK, BaseRule, Moments, Readings
 from solvers.model.actions import refuse_repeats
 from solvers.model.signals import Signal, View, bin_of
 from solvers.types import MAX_ATOMS, Action, Floats, Name, Probability, Record
 
 MAX_CARDS = 2000
 MAX_POINTS = 1_000_000
-MAX_WORK = 2e10  # multiplications in one pass over a rule's cards: a few seconds
 WORK_PER_POINT = 500  # measuring a bin costs about this many multiplications
 WORK_PER_TERM = 50_000
 
@@ -160,7 +159,7 @@ class Scorecards(BaseRule):
     @model_validator(mode="after")
     def _check(self) -> Self:
         remedy = "Use the policy as returned."
-        if sum(card.work for card in self.cards) > MAX_WORK:
+        if self.work > MAX_WORK:
             raise InputError("cards", "They have too many points to be checked.", remedy)
         weights = np.array([card.weight for card in self.cards])
         if weights.sum() > 1 and (self._overlaps() @ weights).max() > 1 + 1e-12:
@@ -188,6 +187,14 @@ class Scorecards(BaseRule):
     def reads(self) -> set[str]:
         boxed = {limit.atom for card in self.cards for limit in card.box}
         return boxed | {term.atom for card in self.cards for term in card.terms}
+
+    @property
+    def work(self) -> float:
+        return sum(card.work for card in self.cards)
+
+    @property
+    def steps(self) -> int:
+        return sum(1 + len(card.box) + 8 * len(card.terms) for card in self.cards)
 
     def decide(self, readings: Readings, runs: int) -> Floats:
         return np.column_stack([card.weight * card.fires(readings, runs) for card in self.cards])

@@ -14,7 +14,8 @@ import numpy as np
 from solvers.budget import Budget
 from solvers.game.game import TIE
 from solvers.game.mixture import WeightedRule
-from solvers.game.rules.scorecards import MAX_CARDS, MAX_WORK, Card, Limit, Scorecards
+from solvers.game.rules.base import MAX_WORK
+from solvers.game.rules.scorecards import MAX_CARDS, Card, Limit, Scorecards
 from solvers.game.scoring.cards import scorecard
 from solvers.game.scoring.cover import Arena
 from solvers.game.scoring.mixer import Mixer

@@ -8,14 +8,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeGuard
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from solvers.game.game import TIE
 from solvers.game.rules.scorecards import EVERYWHERE, Limit, Span, bins_within
-from solvers.model.long_signal import LongSignal
+from solvers.model.long_signal import LongSignal, held_whole
 from solvers.model.priors import UNDERFLOW
 from solvers.model.signals import FiniteSignal, RateSignal, Signal, View
 from solvers.types import Floats, Ints, Mask
@@ -173,7 +172,7 @@ def _row(signal: Signal, span: Span) -> Floats:
         row = np.zeros((2, WIDTH))
         row[0] = -math.inf
         if len(mass):
-            exact = isinstance(signal, FiniteSignal) and not _outlined(signal, span)
+            exact = held_whole(signal)
             row[1, 0] = mean[0] if exact else max(span[0], signal.lowest)
             row[1, 1:] = mean[-1] if exact else min(span[1], signal.highest)
             row[:, 1 : len(mass) + 1] = np.log(mass), mean
@@ -183,19 +182,16 @@ def _row(signal: Signal, span: Span) -> Floats:
     return row
 
 
-def _outlined(signal: Signal, span: Span) -> TypeGuard[LongSignal]:
-    """Whether an approximate law saves working out a million masses."""
-    return isinstance(signal, LongSignal) and span == EVERYWHERE
-
-
 def _points_of(signal: Signal, span: Span) -> tuple[Floats, Floats]:
     if isinstance(signal, RateSignal):
         return _rate_points(signal, span)
-    if not _outlined(signal, span):
+    if not isinstance(signal, LongSignal):
         return _count_points(signal, span)
-    mass, shares = _rate_points(signal.share, span)
-    mean = signal.prior.posterior_mean(shares * signal.samples, signal.samples)
-    return mass, mean.clip(signal.lowest, signal.highest)
+    # An approximate law saves working out a million masses.
+    unit = signal.samples / (signal.prior.strength + signal.samples)
+    low, high = ((end - signal.lowest) / unit for end in span)
+    mass, shares = _rate_points(signal.share, (low, high))
+    return mass, (signal.lowest + unit * shares).clip(signal.lowest, signal.highest)
 
 
 def _count_points(signal: FiniteSignal, span: Span) -> tuple[Floats, Floats]:

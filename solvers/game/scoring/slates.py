@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from solvers.budget import Budget
-from solvers.game.rules.scorecards import MAX_CARDS, MAX_WORK, Limit
+from solvers.game.rules.base import MAX_WORK
+from solvers.game.rules.scorecards import MAX_CARDS, Limit
 from solvers.game.scoring.agent import Agent
 from solvers.game.scoring.cover import Arena, cover_of
 from solvers.game.scoring.fit import Fit, fit_boxes
@@ -25,6 +26,7 @@ from solvers.types import Floats, Mask
 
 MAX_CHOICES = 64
 MAX_SPLIT_ATOMS = 24
+FEW_SPARE = 6  # an agent with fewer atoms to swap in concedes too much, so it gets more classes
 TRAINING_SEED = 1  # replies are judged on other draws than they were trained on
 
 Box = list[Limit]
@@ -79,7 +81,10 @@ def _threats(arena: Arena, take: int, classes: int) -> list[int]:
     units = np.eye(arena.family.size)
     duels = Sketch(arena.view).steepest(units[arena.atom] - units[others], np.zeros(len(others)))
     count = take
-    while count < len(others) and math.comb(count + 1, take - 1) <= classes:
+    while count < len(others):
+        allowance = classes * (4 if count - take < FEW_SPARE else 1)
+        if math.comb(count + 1, take - 1) > allowance:
+            break
         count += 1
     return list(others[np.argsort(duels.log_bound, kind="stable")[:count]].tolist())
 
