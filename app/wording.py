@@ -26,11 +26,6 @@ def figure(value: float | None, digits: int = 3) -> str:
     return f"{mantissa}e{int(exponent)}" if exponent else mantissa
 
 
-def whole(rounds: float) -> str:
-    """For an item's share of some rounds, which may hold a fraction."""
-    return figure(round(rounds, 0))
-
-
 def percent(share: float) -> str:
     return f"{figure(100 * share)}%"
 
@@ -118,6 +113,5 @@ def handover(plan: "Plan") -> str:
         return f"After the plan, Thompson sampling is BIC{sampled}."
     if found.samples is None:
         return "No number of samples could be certified to make Thompson sampling BIC."
-    return (
-        f"Thompson sampling is certified BIC from {plural(found.samples, 'sample')} of each item."
-    )
+    needs = plural(found.samples, "sample")
+    return f"To be certified BIC after the plan, Thompson sampling needs {needs} of each item."

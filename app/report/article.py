@@ -5,8 +5,9 @@ import base64
 from app import wording
 from app.report import findings, plots
 from app.report.build import Report, ReportTask
-from app.report.costs import costs, costs_csv
+from app.report.costs import Cost, costs, costs_csv
 from app.report.pages import render
+from solvers.schedule.plan import Plan
 
 PLOTTED_ITEMS = 12
 EXPLAINED_ITEMS = 3
@@ -15,9 +16,10 @@ EXPLAINED_POLICIES = 3
 
 def write(task: ReportTask) -> Report:
     plan, rows = task.plan, costs(task.plan)
-    costly = [row for row in rows if row.rounds > 0]
+    costly = _without_twins(plan, [row for row in rows if row.rounds >= 1])
     games = {game.atom: game for game in plan.games}
     played = [games[row.name] for row in rows if row.name in games]
+    told = [games[row.name] for row in _without_twins(plan, rows) if row.name in games]
     article = render(
         "article.html",
         task=task,
@@ -27,10 +29,16 @@ def write(task: ReportTask) -> Report:
         csv=base64.b64encode(costs_csv(plan).encode("utf-8-sig")).decode(),
         reasons=[(row, findings.why_costly(plan, row)) for row in costly[:EXPLAINED_ITEMS]],
         games=played,
-        policies=[(g, findings.what_policy_does(plan, g)) for g in played[:EXPLAINED_POLICIES]],
+        policies=[(g, findings.what_policy_does(plan, g)) for g in told[:EXPLAINED_POLICIES]],
         plots=_plots(task) if plan.stages else {},
     )
     return Report(title=wording.promise(plan).removesuffix("."), article=article)
+
+
+def _without_twins(plan: Plan, rows: list[Cost]) -> list[Cost]:
+    """Items that share a stage have one story."""
+    twins = {name for stage in plan.stages for name in stage.twins}
+    return [row for row in rows if row.name not in twins]
 
 
 def _plots(task: ReportTask) -> dict[str, str]:

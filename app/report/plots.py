@@ -113,7 +113,7 @@ def item_costs(rows: Sequence[Cost], regrets: Mapping[str, float]) -> str:
     """An item's regret is how far its best action trails under the prior."""
     with _canvas(0.9 + 0.28 * len(rows), 2, sharey=True) as canvas:
         left, right = canvas.axes
-        _bars(left, [row.name for row in rows], [row.rounds for row in rows], [BLUE])
+        _bars(left, [row.name for row in rows], [round(row.rounds, 0) for row in rows], [BLUE])
         left.set_title("What it costs")
         for place, row in enumerate(rows):
             low, high = (row.prior_mean + sign * 2 * row.prior_deviation for sign in (-1, 1))
@@ -122,8 +122,8 @@ def item_costs(rows: Sequence[Cost], regrets: Mapping[str, float]) -> str:
             right.plot(row.prior_mean + regrets[row.name], place, "|", color=ORANGE, markersize=13)
         right.xaxis.set_major_locator(MaxNLocator(5))
         right.xaxis.set_major_formatter(FuncFormatter(lambda rate, _: percent(round(rate, 12))))
-        right.set(title="Its prior, and the mean to beat (orange)")
-        right.set_xlabel("success rate: mean ± 2 standard deviations")
+        right.set(title="Prior, and mean to beat (orange)")
+        right.set_xlabel("success rate ± 2 deviations")
         right.tick_params(axis="y", length=0)
     return canvas.svg
 

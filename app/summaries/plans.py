@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from app import wording
 from app.report.costs import costs
 from app.summaries.layout import VERDICTS, interval, paragraphs, table
-from app.wording import figure, listing, percent, plural, printable, whole
+from app.wording import figure, listing, percent, plural, printable
 from solvers.intervals import Interval
 from solvers.schedule.audit import Audit
 
@@ -22,7 +22,7 @@ GAP_DECIMALS = 12  # what lies beyond them is rounding
 
 def plan(plan: "Plan") -> str:
     rows = (
-        [r.name, percent(r.prior_mean), figure(r.samples), whole(r.rounds), figure(r.value_lower)]
+        [r.name, percent(r.prior_mean), *map(figure, (r.samples, round(r.rounds), r.value_lower))]
         for r in costs(plan)
         if r.samples or r.rounds
     )

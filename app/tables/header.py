@@ -115,6 +115,9 @@ def _no_header(grids: list[Grid], wanted: list[dict[str, str]]) -> InputError:
     rows = [row for grid in grids for row in grid.rows[:SEARCHED_ROWS]]
     if not rows:
         return InputError("file", "It is empty.", "Give a header and one row for each item.")
+    if any(row.text(0) == "{" for row in rows):
+        problem = "It seems to hold JSON, after other text."
+        return rows[0].error(problem, "Remove all that is outside the braces.")
     likeliest = max(rows, key=lambda row: (row.text(0)[:1] != "#", sum(map(bool, row.texts))))
     pairs = ", or ".join(" and ".join(map(repr, pair.values())) for pair in wanted[:2])
     problem = f"No header has {pairs}. Row {likeliest.number} has {_listing(likeliest)}."

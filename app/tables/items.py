@@ -36,8 +36,9 @@ def read_items(header: Header, options: TableOptions) -> list[Item]:
         _check_width(header, row)
     convention = options.decimal or find_convention(header, rows)
     values = [_values(header, row, convention) for row in rows]
-    if _is_total(_name(header, rows[-1], len(rows)), values):
-        rows, values = rows[:-1], values[:-1]
+    for end in (-1, 0):
+        if _is_total(_name(header, rows[end], len(rows)), values, end):
+            del rows[end], values[end]
     if len(rows) > MAX_ATOMS:
         raise _too_many(rows)
     items = [
@@ -136,10 +137,10 @@ def _value(header: Header, row: Row, role: str, convention: str) -> float:
     return value
 
 
-def _is_total(name: str, values: list[tuple[float, float]]) -> bool:
-    """Whether the last row, which has this name, sums the others."""
-    sums = [math.fsum(column) for column in zip(*values[:-1], strict=True)]
-    return len(values) > 2 and key(name) in TOTALS and all(map(math.isclose, sums, values[-1]))
+def _is_total(name: str, values: list[tuple[float, float]], place: int) -> bool:
+    """Whether the row at this place, which has this name, sums the others."""
+    halves = [math.fsum(column) / 2 for column in zip(*values, strict=True)]
+    return len(values) > 2 and key(name) in TOTALS and all(map(math.isclose, halves, values[place]))
 
 
 def _tidy(text: str) -> str:

@@ -41,6 +41,7 @@ def workbook(**sheets):
         "Clicks, week 3\n\n# name,successes,trials,old\n" + CLEAN + "# the end\n",
         "# " + CLEAN,
         CLEAN + "Total,13,1240\n\nExported on Monday\n",
+        CLEAN.replace("red", "TOTAL,13,1240\nred"),
         CLEAN.replace("1200", '"1,200"'),
         "name;successes;trials\nred;3;1.200\nblue;10,0;40\n",
         "name;successes;trials\nred;3;1\u202f200\nblue;10;4e1\n",
@@ -59,6 +60,7 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(text):
     ("text", "field", "cause"),
     [
         ("", "file", "empty"),
+        ('// note\n{\n"atoms": []\n}', "row 1", "JSON"),
         ("name,alpha,beta\n", "row 1", "No items"),
         ("item,clicks,views\nred,3,12\n", "columns", "'clicks'"),
         ("item,alpha,beta\nred,3,12\n", "row 1", "name_column"),
