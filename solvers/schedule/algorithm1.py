@@ -11,9 +11,10 @@ from solvers.errors import InputError
 from solvers.game.mixture import WeightedRule
 from solvers.game.records import SolvedGame
 from solvers.game.rules.lottery import Lottery, always
+from solvers.game.solve import solved_game
 from solvers.model.instance import Instance
 from solvers.schedule import funding
-from solvers.schedule.games import first_action, game_request, plan_games, solved_game
+from solvers.schedule.games import first_action, game_request, plan_games
 from solvers.schedule.goal import Built, Draft, Goal
 from solvers.schedule.plan import (
     EVERYWHERE,
@@ -57,7 +58,7 @@ class StageTask(Record):
 
 def draft_algorithm1(goal: Goal, tolerance: float, map: Map, budget: Budget) -> Draft:
     (found,) = run("order", outline, [goal], map, budget)
-    goal = goal.only([name for name in goal.samples if name not in found.stuck])
+    goal = goal.only(goal.samples.keys() - found.stuck)
     order, depth = [step.atom for step in found.steps], found.depth
     games = plan_games(goal, order, depth, tolerance, map, budget)
     by_atom = {game.atom: game for game in games}
@@ -135,7 +136,7 @@ def outline(goal: Goal) -> Outline:
     if not stuck(least):
         return Outline(depth=least, steps=_steps(goal, least), stuck=[])
     hopeless = stuck(MAX_SAMPLES)
-    goal = goal.only([name for name in goal.samples if name not in hopeless])
+    goal = goal.only(goal.samples.keys() - hopeless)
     depth = bisect_left(range(MAX_SAMPLES), True, lo=least, key=lambda n: not stuck(n))
     return Outline(depth=depth, steps=_steps(goal, depth), stuck=hopeless)
 

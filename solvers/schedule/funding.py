@@ -82,12 +82,13 @@ def settle(
     for duty, cover in zip(proposal.duties, proposal.covers, strict=True):
         own = ledger([WeightedRule(weight=1.0, rule=duty.rule)], on_duty)
         spent = combine(spent, own, duty.rounds)
-        keeps |= {signal: keeps.get(signal, cover) | cover for signal in own}
+        for signal in map(frozenset, duty.rule.signals):
+            keeps[signal] = keeps.get(signal, cover) | cover
     merged = _merge_negligible(instance, spent, keeps)
     for small, large in merged.items():
-        spent = combine(spent, {large: spent.pop(small)}, 1.0)
-        if small in earned:
-            earned = combine(earned, {large: earned.pop(small)}, 1.0)
+        for book in spent, earned:
+            if small in book:
+                book[large] = book.get(large, 0.0) + book.pop(small)
     price = _least_price(instance, slack, earned, spent, keeps) * SAFETY
     if not math.isfinite(price):
         return None
@@ -98,10 +99,11 @@ def _merge_negligible(
     instance: Instance, spent: Ledger, keeps: Mapping[Signal, Mask]
 ) -> dict[Signal, Signal]:
     """An LP's tolerance means nothing on a signal of tiny mass, so a large one absorbs it."""
-    by_mass = sorted(spent, key=lambda signal: -spent[signal][0])
+    mass = {signal: spent[signal][0] if signal in spent else 0.0 for signal in keeps}
+    by_mass = sorted(mass, key=lambda signal: -mass[signal])
     merged = {}
     for signal in by_mass:
-        if spent[signal][0] < NEGLIGIBLE * min(1.0, spent[by_mass[0]][0]):
+        if mass[signal] < NEGLIGIBLE * min(1.0, mass[by_mass[0]]):
             host = next(other for other in by_mass if (keeps[other] >= keeps[signal]).all())
             if host != signal:
                 merged[signal] = host

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from solvers.budget import Budget, Map, run
 from solvers.game.records import GameRequest, SolvedGame
-from solvers.game.solve import solve_game
+from solvers.game.solve import solved_game
 from solvers.model.signals import Samples
 from solvers.schedule.goal import Goal
 
@@ -43,7 +43,3 @@ def game_request(
         tolerance=tolerance,
         time_limit=seconds,
     )
-
-
-def solved_game(request: GameRequest) -> SolvedGame:
-    return solve_game(request, Budget()).solved

@@ -1,10 +1,10 @@
 """What a planner is asked to cover, and what it hands back."""
 
+from collections.abc import Container
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from solvers.errors import InputError
 from solvers.game.records import SolvedGame
 from solvers.model.instance import Instance
 from solvers.schedule.plan import MAX_ROUNDS, LeftOut, Method, Schedule, Stage
@@ -30,8 +30,12 @@ class Goal(Record):
         lacking = {name: count - self.history.get(name, 0) for name, count in self.samples.items()}
         return {name: count for name, count in lacking.items() if count > 0}
 
-    def only(self, targets: list[str]) -> "Goal":
-        return self.model_copy(update={"samples": {name: self.samples[name] for name in targets}})
+    def only(self, targets: Container[str]) -> "Goal":
+        samples = {name: count for name, count in self.samples.items() if name in targets}
+        return self.model_copy(update={"samples": samples})
+
+    def without(self, left_out: list[LeftOut]) -> "Goal":
+        return self.only(self.samples.keys() - {entry.atom for entry in left_out})
 
 
 class Built(Record):
@@ -39,6 +43,7 @@ class Built(Record):
 
     stages: list[Stage]
     costs: dict[str, float]  # their rounds, by the atom that they are spent on
+    failed: list[str] = Field(default_factory=list)  # the atoms that it found no way to pay for
 
     @staticmethod
     def of(stage: Stage) -> "Built":
@@ -76,9 +81,9 @@ class Draft(Record):
         )
 
 
-def out_of_reach(atom: str) -> InputError:
-    problem = f"No schedule of at most {MAX_ROUNDS:g} rounds was found for {atom!r}."
-    return InputError("instance", problem, "Leave it out of the targets, or allow some slack.")
+def out_of_reach(atom: str) -> LeftOut:
+    reason = f"It looks best so rarely that no schedule within {MAX_ROUNDS:g} rounds was found."
+    return LeftOut(atom=atom, rounds=None, reason=reason)
 
 
 def closure(targets: list[str], relies: dict[str, list[str]]) -> set[str]:

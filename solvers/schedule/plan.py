@@ -171,7 +171,7 @@ class Stage(Record):
 class LeftOut(Record):
     atom: Name
     rounds: float | None = Field(
-        description="What it costs without a horizon; null if no plan can."
+        description="About how many rounds it would add; null if no plan can cover it."
     )
     reason: str
 

@@ -4,9 +4,10 @@ from solvers.budget import Budget, Map, run
 from solvers.errors import InputError
 from solvers.schedule.audit import audit_plan, count_samples
 from solvers.schedule.bound import BoundTask, lower_bound
-from solvers.schedule.drafting import best_draft, within_horizon
+from solvers.schedule.drafting import best_draft
 from solvers.schedule.games import plan_games
 from solvers.schedule.goal import Draft, Goal
+from solvers.schedule.horizon import within_horizon
 from solvers.schedule.plan import Plan
 from solvers.schedule.request import PlanRequest
 from solvers.thompson.handover import HandoverTask, handover
@@ -78,7 +79,7 @@ def audited_draft(request: PlanRequest, goal: Goal, map: Map, budget: Budget) ->
 
     draft = draft_for(goal)
     if request.horizon is not None:
-        draft = within_horizon(draft, request.horizon, draft_for)
+        draft = within_horizon(draft, request.horizon, draft_for, budget)
     elif draft.left_out:
         first = draft.left_out[0]
         problem = f"The atom {first.atom!r} is unexplorable. {first.reason}"

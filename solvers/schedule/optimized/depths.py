@@ -15,7 +15,7 @@ import numpy as np
 from solvers.model.priors import Prior
 from solvers.model.signals import count_signal
 from solvers.schedule.funding import TIE
-from solvers.schedule.goal import Goal, closure
+from solvers.schedule.goal import Goal, closure, out_of_reach
 from solvers.schedule.optimized.ladder import Ladder, Sight, best_lead, build_ladder
 from solvers.schedule.optimized.order import find_order, with_twins
 from solvers.schedule.optimized.pricing import DEPTHS, Choice, Incentives, Pricing, readable
@@ -29,7 +29,7 @@ CAUTIONS = (0.0, 1.0, 3.0, 10.0)  # companions are ranked this many spreads belo
 DISCOUNTS = (0.7, 0.4, 1.0, 0.2)
 FEW_ATOMS = 6
 LEAST_OVERLAP = 0.1
-WORTH = 1.0
+WORTH = 0.35  # the part of a later stage that doubt about an earlier atom is found to inflate
 
 
 class Layout(Record):
@@ -65,12 +65,10 @@ def choose_depths(goal: Goal) -> Depths:
     needed = closure(list(goal.needed), order.relies)
     groups = with_twins(goal, [name for name in order.relies if name in needed], order.free)
     first = _survey(goal, groups)
-    reason = f"Its chance to look best is so small that it would take over {MAX_ROUNDS:g} rounds."
     hopeless = [name for group in groups if group[0] not in first.choices for name in group]
-    stuck = order.stuck + [LeftOut(atom=name, rounds=None, reason=reason) for name in hopeless]
+    stuck = order.stuck + [out_of_reach(name) for name in hopeless]
     if stuck := [entry for entry in stuck if entry.atom in goal.needed]:
-        lost = {entry.atom for entry in stuck}
-        rest = choose_depths(goal.only([name for name in goal.samples if name not in lost]))
+        rest = choose_depths(goal.without(stuck))
         return rest.model_copy(update={"stuck": stuck + rest.stuck})
     count = len(DISCOUNTS) if len(groups) <= FEW_ATOMS else 1
     layouts: dict[tuple[tuple[int, int], ...], Layout] = {}
@@ -91,17 +89,18 @@ def _survey(goal: Goal, groups: list[list[str]]) -> _Sweep:
     sees = {name: readable(priors[name], count) for name, count in goal.history.items()}
     for name, *twins in groups:
         atom, prior = instance.index[name], priors[name]
-        sees = _deep_enough(goal, sees, atom)
-        sight = Sight.of(instance, {**sees, name: 0})
+        deep = _deep_enough(goal, sees, atom)
+        sight = Sight.of(instance, {**deep, name: 0})
         cautious = sight.prior - np.outer(CAUTIONS, np.sqrt(sight.variance))
         options = []
         for action in np.unique(instance.family.best(cautious, containing=atom), axis=0):
-            ladder = build_ladder(instance, sees, atom, goal.slack, RUNGS, action)
+            ladder = build_ladder(instance, deep, atom, goal.slack, RUNGS, action)
             choice = Pricing(goal, ladder, twins).choose(Incentives(start=prior.strength + 1))
             options.append((choice.stage_rounds + choice.top_up_rounds, choice, ladder))
         rounds, choice, ladder = min(options, key=lambda option: option[0])
         if rounds < MAX_ROUNDS / len(groups):
-            _record(goal, sweep, ladder, choice)
+            _record(goal, sweep, ladder, choice, deep)
+            sees |= {held: max(sees[held], sweep.least[held]) for held in ladder.held}
             known = max(math.ceil(WELL_KNOWN * (prior.strength + 1)), sees.get(name, 0))
             sees |= dict.fromkeys([name, *twins], min(known, MAX_SAMPLES))
     return sweep
@@ -123,7 +122,7 @@ def _sweep(goal: Goal, first: _Sweep, last: _Sweep, discount: float) -> _Sweep:
         )
         choice = Pricing(goal, ladder, before.twins).choose(incentives)
         read = readable(priors[name], choice.held, incentives.least)
-        _record(goal, sweep, ladder, choice.model_copy(update={"read": read}))
+        _record(goal, sweep, ladder, choice.model_copy(update={"read": read}), sees)
         sees |= dict.fromkeys(group, read)
     return sweep
 
@@ -139,7 +138,9 @@ def _deep_enough(goal: Goal, sees: dict[str, int], atom: int) -> dict[str, int]:
     return sees if instance.names[atom] in sees else deeper
 
 
-def _record(goal: Goal, sweep: _Sweep, ladder: Ladder, choice: Choice) -> None:
+def _record(
+    goal: Goal, sweep: _Sweep, ladder: Ladder, choice: Choice, sees: dict[str, int]
+) -> None:
     """Notes what this atom needs of those in its way, and what their samples are worth to it."""
     instance = goal.instance
     sweep.choices[instance.names[ladder.atom]] = choice
@@ -153,7 +154,7 @@ def _record(goal: Goal, sweep: _Sweep, ladder: Ladder, choice: Choice) -> None:
         sweep.late_worth[name] += exponent * min(choice.top_up_rounds, MAX_ROUNDS / 1e20)
         if not _reaches(prior, level, sweep.least[name]):
             index = bisect_left(DEPTHS[:-1], True, key=lambda n: _reaches(prior, level, n))
-            sweep.least[name] = DEPTHS[index]
+            sweep.least[name] = max(sweep.least[name], min(DEPTHS[index], sees[name]))
 
 
 def _reaches(prior: Prior, level: float, samples: int) -> bool:

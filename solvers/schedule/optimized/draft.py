@@ -1,11 +1,12 @@
 """Puts the optimized schedule together: depths, then independent stages, then top-ups."""
 
 import math
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from solvers.budget import Budget, Map, Task, run
-from solvers.schedule.goal import Built, Draft, Goal
+from solvers.schedule.goal import Built, Draft, Goal, closure, out_of_reach
 from solvers.schedule.optimized.depths import Depths, Layout, choose_depths
 from solvers.schedule.optimized.explore import explore
 from solvers.schedule.optimized.pricing import Choice, readable
@@ -15,19 +16,25 @@ from solvers.schedule.optimized.top_up import TopUpTask, top_up
 GRAIN = 1e-3  # of the estimated rounds, shared out among the stages
 TOP_UP_RATIO = 1.5
 MAX_TOP_UPS = 8
+DEEPEST_GAMES = 1_000_000  # deeper games take far longer, and their values have all but settled
+STAGES_SHARE = 0.6  # of the time left; the audit and the games need the rest
 
 
 def draft_optimized(goal: Goal, map: Map, budget: Budget) -> Draft:
     """Builds each layout of depths that is on offer, and keeps the shortest."""
     (depths,) = run("depths", choose_depths, [goal], map, budget)
-    stuck = {entry.atom for entry in depths.stuck}
-    goal = goal.only([name for name in goal.samples if name not in stuck])
-    builders = [_Builder(goal, depths, layout) for layout in depths.layouts]
+    goal, hurry_at = (
+        goal.without(depths.stuck),
+        time.time() + STAGES_SHARE * min(budget.remaining, 1e9),
+    )
+    builders = [_Builder(goal, depths, layout, hurry_at) for layout in depths.layouts]
 
     def build(
         step: str, function: Callable[[Task], Built], tasks: Callable[[_Builder], Iterator[Task]]
     ) -> None:
-        owners: Sequence[tuple[_Builder, Task]] = [(b, task) for b in builders for task in tasks(b)]
+        owners: Sequence[tuple[_Builder, Task]] = [
+            (b, task) for b in builders if not b.failed for task in tasks(b)
+        ]
         results = run(step, function, [task for _, task in owners], map, budget)
         for (builder, _), built in zip(owners, results, strict=True):
             builder.add(built)
@@ -35,11 +42,20 @@ def draft_optimized(goal: Goal, map: Map, budget: Budget) -> Draft:
     build("opening", top_up, _Builder.openings)
     build("stages", explore, _Builder.explorations)
     build("top-ups", top_up, _Builder.top_ups)
-    return min((builder.draft() for builder in builders), key=lambda draft: draft.rounds)
+    if drafts := [builder.draft() for builder in builders if not builder.failed]:
+        return min(drafts, key=lambda draft: draft.rounds)
+    failed = min((builder.failed for builder in builders), key=len)
+    hurt = [name for name in goal.needed if failed & closure([name], depths.relies)]
+    lost = [
+        out_of_reach(name)
+        for name in [name for name in hurt if name in failed] or hurt or goal.needed
+    ]
+    rest = draft_optimized(goal.without(lost), map, budget)
+    return rest.model_copy(update={"left_out": depths.stuck + lost + rest.left_out})
 
 
 class _Builder:
-    def __init__(self, goal: Goal, depths: Depths, layout: Layout) -> None:
+    def __init__(self, goal: Goal, depths: Depths, layout: Layout, hurry_at: float) -> None:
         self.goal, self.depths, self.leaders = goal, depths, layout.choices
         self.choices: dict[str, Choice] = {
             member: choice
@@ -47,11 +63,12 @@ class _Builder:
             for member in [name, *choice.twins]
         }
         self.held = Counter(goal.history)
-        self.built: list[Built] = []
+        self.built, self.failed, self.hurry_at = list[Built](), set[str](), hurry_at
 
     def add(self, built: Built) -> None:
         """Drops a stage whose atoms got their samples along with others."""
-        learns = built.stages[0].learns
+        self.failed.update(built.failed)
+        learns = [name for stage in built.stages for name in stage.learns]
         if not learns or any(self.held[name] < self.choices[name].held for name in learns):
             self.built.append(built)
             self.held += sum((stage.gains for stage in built.stages), Counter[str]())
@@ -93,6 +110,7 @@ class _Builder:
                     rounds=max(choice.depth, choice.held) - start,
                     last_rounds=choice.held - start,
                     grain=GRAIN * total / math.sqrt(len(self.leaders)),
+                    hurry_at=self.hurry_at,
                 )
                 held |= dict.fromkeys(group, choice.held)
 
@@ -122,7 +140,7 @@ class _Builder:
             goal=self.goal,
             method="optimized",
             order=list(self.choices),
-            depth=max(depths, default=0),
+            depth=min(max(depths, default=0), DEEPEST_GAMES),
             stages=[stage for built in self.built for stage in built.stages],
             costs=costs,
             relies=self.depths.relies,

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 from solvers.schedule.funding import Funding, total_log_mass
-from solvers.schedule.goal import Built, out_of_reach
-from solvers.schedule.optimized.purse import ExploreTask, Purse
+from solvers.schedule.goal import Built
+from solvers.schedule.optimized.purse import ExploreTask, Purse, Unaffordable
 from solvers.schedule.optimized.route import Route, cheapest_route
 from solvers.schedule.plan import MAX_ROUNDS, Region, Segment, Stage
 
@@ -14,7 +14,10 @@ SPARE = -0.2  # a step that needs a smaller log share of its phase than this may
 
 
 def explore(task: ExploreTask) -> Built:
-    segments = _Climb(task).segments()
+    try:
+        segments = _Climb(task).segments()
+    except Unaffordable:
+        return Built(stages=[], costs={}, failed=task.group)
     stage = Stage(
         atom=task.atom,
         twins=task.twins,
@@ -42,7 +45,7 @@ class _Climb:
         """Plans the route afresh at each rung, with the estimates corrected by the last step."""
         rung = self.ladder.seed
         if rung is None:
-            raise out_of_reach(self.task.atom)
+            raise Unaffordable
         segments, correction = [self._seed(rung)], 0.0
         for steps_left in range(MAX_STEPS, -1, -1):
             if rung == self.ladder.top:
@@ -69,7 +72,7 @@ class _Climb:
         region = self.ladder.region(rung)
         funding = self.purse.fund(rung, self.runs.inside(region), self._rounds(rung), 0.0)
         if funding.price > 0:
-            raise out_of_reach(self.task.atom)
+            raise Unaffordable
         return _segment(funding, region, funding.busy, 0.0)
 
     def _step(self, rung: int, route: Route) -> _Step:
@@ -86,7 +89,7 @@ class _Climb:
             share = _segment(funding, self.ladder.region(route.rung, -log_ratio), funding.busy, 1.0)
             return _Step([share, self._grow(route.rung, log_ratio)], log_ratio)
         if log_ratio + math.log(funding.busy) > math.log(MAX_ROUNDS):
-            raise out_of_reach(self.task.atom)
+            raise Unaffordable
         needed = funding.busy * math.exp(log_ratio)
         length = max(funding.busy, math.ceil(needed))
         return _Step([_segment(funding, region, length, needed / length)], log_ratio)
@@ -96,7 +99,7 @@ class _Climb:
         region = self.ladder.region(rung)
         funding = self.purse.fund(rung, self.runs.inside(region), self.task.rounds, rise)
         if rise * funding.price > MAX_ROUNDS:
-            raise out_of_reach(self.task.atom)
+            raise Unaffordable
         ratio = max(funding.price / funding.busy, 1e-100)
         phases = float(math.ceil(rise / math.log1p(1 / ratio)))
         return _segment(funding, region, funding.busy, ratio * math.expm1(rise / phases), phases)

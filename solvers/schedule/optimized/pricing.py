@@ -120,4 +120,5 @@ class Pricing:
         levels = [held, *(n for n in DEPTHS[::2] if held < n < resolved), self.wanted]
         log_prices = [-self.log_earnings(n)[-1] for n in levels[:-1]]
         steps = [high - low for low, high in pairwise(levels)]
-        return float(self.ladder.deficit[-1]) * float(np.exp(np.minimum(log_prices, 680)) @ steps)
+        with np.errstate(over="ignore"):
+            return float(self.ladder.deficit[-1] * (np.exp(log_prices) @ steps))

@@ -1,6 +1,7 @@
 """What the informed runs on each rung of a stage's ladder can pay for."""
 
 import math
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,13 +9,16 @@ from solvers.game.rules.scorecards import Card, Limit
 from solvers.model.instance import Instance
 from solvers.model.signals import count_signal
 from solvers.schedule.funding import Funding, Proposal
-from solvers.schedule.goal import out_of_reach
 from solvers.schedule.optimized import proposals, twins
 from solvers.schedule.optimized.ladder import build_ladder
 from solvers.schedule.regions import Part, Population
 from solvers.types import Record
 
 RUNGS = 80
+
+
+class Unaffordable(Exception):
+    """No policy was found that pays for a step within the most rounds that a plan may have."""
 
 
 class ExploreTask(Record):
@@ -28,6 +32,7 @@ class ExploreTask(Record):
     rounds: int  # of each atom's duty, for runs that go on to be informed
     last_rounds: int  # for the others
     grain: float  # rounds that are not worth a segment, or a better policy
+    hurry_at: float  # after this time of day, the first policy that pays is good enough
 
     @property
     def group(self) -> list[str]:
@@ -54,10 +59,12 @@ class Purse:
         best = None
         for proposal in self._proposals(setting, rung, rounds, weight):
             best = setting.cheapest(proposal, than=best)
-            if best and best.price * weight <= max(task.grain, best.busy):
+            if best and (
+                time.time() > task.hurry_at or best.price * weight <= max(task.grain, best.busy)
+            ):
                 break
         if best is None:
-            raise out_of_reach(task.atom)
+            raise Unaffordable
         return best
 
     def _proposals(

@@ -7,7 +7,7 @@ import numpy as np
 from solvers.model.instance import Instance
 from solvers.model.signals import count_signal
 from solvers.schedule.funding import TIE, Funding, Proposal
-from solvers.schedule.goal import Built, out_of_reach
+from solvers.schedule.goal import Built
 from solvers.schedule.optimized import proposals, turns
 from solvers.schedule.optimized.ladder import build_ladder
 from solvers.schedule.plan import EVERYWHERE, MAX_ROUNDS, Segment, Stage
@@ -34,12 +34,16 @@ def top_up(task: TopUpTask) -> Built:
         return Built(stages=[stage], costs={name: s * stage.rounds for name, s in shares.items()})
     names = list(task.needs)
     if len(names) == 1:
-        raise out_of_reach(names[0])
+        return Built(stages=[], costs={}, failed=names)
     first, second = (
         top_up(task.model_copy(update={"needs": {name: task.needs[name] for name in half}}))
         for half in (names[::2], names[1::2])
     )
-    return Built(stages=first.stages + second.stages, costs=first.costs | second.costs)
+    return Built(
+        stages=first.stages + second.stages,
+        costs=first.costs | second.costs,
+        failed=first.failed + second.failed,
+    )
 
 
 def _fund(task: TopUpTask) -> tuple[Funding | None, dict[str, float]]:
