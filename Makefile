@@ -12,6 +12,7 @@ $(UV):
 
 .venv/.ready: pyproject.toml uv.lock | $(UV)
 	$(UV) sync --frozen --inexact --compile-bytecode --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+	$(BIN)/python -c "from solvers.game.solve import warm_up; warm_up()"
 	touch $@
 
 run: setup

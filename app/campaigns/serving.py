@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter
 
-from app.campaigns.access import Campaigns, Owned, Served
+from app.campaigns.access import Campaigns, Desk, Owned
 from app.campaigns.ledger import Outcome
 from app.campaigns.records import (
     BatchReceipt,
@@ -31,46 +31,39 @@ _REWARD = {**_EVENT, "rewards": {"a": 1}}
 
 
 @router.post("/recommendations", operation_id="recommend", summary="Recommend to one agent")
-def recommend(
-    store: Campaigns,
-    campaign: Served,
+async def recommend(
+    desk: Desk,
     request: Annotated[RecommendationRequest | None, shown_as(_EVENT)] = None,
 ) -> ServedAction:
-    with store.ledger(campaign) as ledger:
-        return ledger.recommend([request.event_id if request else None])[0]
+    event_id = request.event_id if request else None
+    return await desk.commit(lambda ledger: ledger.recommend([event_id])[0])
 
 
 @router.post(
     "/recommendations/batch", operation_id="recommend_batch", summary="Recommend to many agents"
 )
-def recommend_batch(
-    store: Campaigns,
-    campaign: Served,
+async def recommend_batch(
+    desk: Desk,
     request: Annotated[RecommendationBatchRequest, shown_as(_EVENTS)],
 ) -> ServedActions:
-    with store.ledger(campaign) as ledger:
-        return ServedActions(recommendations=ledger.recommend(request.event_ids))
+    served = await desk.commit(lambda ledger: ledger.recommend(request.event_ids))
+    return ServedActions(recommendations=served)
 
 
 @router.post("/rewards", operation_id="reward", summary="Reward one event", responses=problems(409))
-def reward(
-    store: Campaigns, campaign: Served, request: Annotated[RewardRequest, shown_as(_REWARD)]
-) -> RewardReceipt:
-    with store.ledger(campaign) as ledger:
-        [outcome] = ledger.reward([request])
+async def reward(desk: Desk, request: Annotated[RewardRequest, shown_as(_REWARD)]) -> RewardReceipt:
+    [outcome] = await desk.commit(lambda ledger: ledger.reward([request]))
     if isinstance(outcome, Exception):
         raise outcome
     return RewardReceipt(event_id=request.event_id, repeated=not outcome)
 
 
 @router.post("/rewards/batch", operation_id="reward_batch", summary="Reward many events")
-def reward_batch(
-    store: Campaigns,
-    campaign: Served,
+async def reward_batch(
+    desk: Desk,
     request: Annotated[RewardBatchRequest, shown_as({"events": [_REWARD]})],
 ) -> BatchReceipt:
-    with store.ledger(campaign) as ledger:
-        outcomes = ledger.reward(request.events)
+    outcomes = await desk.commit(lambda ledger: ledger.reward(request.events))
     return _receipt([event.event_id for event in request.events], outcomes)
 
 

@@ -20,7 +20,7 @@ CHECKS = [
 KEY = "fuzzing"
 REACH = """
 [[operations]]
-include-path-regex = "^/v1/{kind}/"
+include-path-regex = "^/v1/{folder}/"
 include-method = {methods}
 parameters = {{ "path.id" = "{id}" }}
 headers = {{ Authorization = "Bearer {token}" }}
@@ -31,10 +31,10 @@ def configuration(server: Server) -> str:
     """Points the calls at a real campaign and job. Deletions get others, so that these last."""
     bodies = {"campaigns": example("audit"), "jobs": {"kind": "game", "request": example("game")}}
     return "".join(
-        REACH.format(kind=kind, methods=methods, **created.json())
-        for kind, body in bodies.items()
+        REACH.format(folder=folder, methods=methods, **created.json())
+        for folder, body in bodies.items()
         for methods in (["GET", "POST", "PATCH"], ["DELETE"])
-        for created in [server.client.post(f"/v1/{kind}", json=body, headers={"X-API-Key": KEY})]
+        for created in [server.client.post(f"/v1/{folder}", json=body, headers={"X-API-Key": KEY})]
     )
 
 
