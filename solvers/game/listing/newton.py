@@ -25,7 +25,8 @@ from solvers.types import Floats, Ints, Mask
 
 NARROWING = 0.35  # of the width, from one stage to the next
 INERTIA = 0.3  # rare actions are damped as if they had this share of the average mass
-PATIENCE = 100  # steps without progress
+PATIENCE = 100, 1000  # steps without progress, the least and the most
+IDLE_WORK = 2e7  # multiplications that those steps may take
 LEAST_WIDTH = 1e-14  # relative to the scores' terms: rounding rules below it
 UNDERFLOW = 1e-300
 
@@ -162,7 +163,8 @@ class Search:
             return
         self.point = self._visit(self.point.reply, narrowed * self._natural_width())
         mark, idle = (math.inf, math.inf), 0
-        while self.gap > tolerance and idle < PATIENCE and not self.budget.expired:
+        patience = np.clip(IDLE_WORK / (self.states.masses.size * self.states.actions.size), *PATIENCE)
+        while self.gap > tolerance and idle < patience and not self.budget.expired:
             if self.point.width < self.states.least_width or self.point.masses.sum() < UNDERFLOW:
                 return
             self._advance(tolerance)
