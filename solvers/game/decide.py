@@ -12,7 +12,7 @@ from solvers.errors import InputError
 from solvers.game import mixture, product
 from solvers.game.policy import Policy, SeenAtom
 from solvers.game.records import TableRow
-from solvers.game.reply import WeightedAction
+from solvers.game.replies import WeightedAction
 from solvers.game.rules.base import Readings
 from solvers.model.signals import count_signal, reading
 from solvers.types import MAX_ATOMS, MAX_SAMPLES, Floats, Name, Record

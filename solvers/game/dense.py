@@ -18,7 +18,7 @@ from solvers.game import certificate, product
 from solvers.game.certificate import Ceiling, Floor
 from solvers.game.game import Game
 from solvers.game.mixture import WeightedRule
-from solvers.game.reply import ListedAnswer, ListedReply, WeightedAction
+from solvers.game.replies import ListedAnswer, ListedReply, WeightedAction
 from solvers.game.rules.table import MAX_CELLS, Table, TableAxis, TableColumn
 from solvers.model.actions import MAX_SETS
 from solvers.model.signals import FiniteSignal

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from solvers.game.policy import Policy
-from solvers.game.reply import ListedReply, WeightedAction
-from solvers.game.scoring.reply import ScoredReply
+from solvers.game.replies import Reply, WeightedAction
 from solvers.model.instance import Instance
 from solvers.model.signals import Samples
 from solvers.types import MAX_ATOMS, Action, Count, Name, Probability, Record
@@ -14,7 +13,6 @@ from solvers.types import MAX_ATOMS, Action, Count, Name, Probability, Record
 Tolerance = Annotated[float, Field(ge=1e-12, le=1, description="The relative gap to stop at.")]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 GameMethod = Literal["partition", "scorecards", "dense"]
-Reply = Annotated[ListedReply | ScoredReply, Field(discriminator="kind")]
 
 
 class GameRequest(Record):
@@ -63,9 +61,3 @@ class GameResult(SolvedGame):
     method: GameMethod = Field(description="The method that found the policy.")
     agent: Reply = Field(description="The reply that proves `value.upper`.")
     table: list[TableRow] | None = Field(description="The policy in each state, if they are few.")
-
-    @property
-    def solved(self) -> SolvedGame:
-        return SolvedGame(
-            atom=self.atom, value=self.value, padding=self.padding, policy=self.policy
-        )

@@ -5,7 +5,7 @@ from solvers.errors import InputError
 from solvers.game import certificate
 from solvers.game.mixture import WeightedRule
 from solvers.game.records import GameRequest
-from solvers.game.reply import ListedAnswer, ListedReply, WeightedAction
+from solvers.game.replies import ListedAnswer, ListedReply, WeightedAction
 from solvers.game.rules.lottery import always
 from solvers.game.solve import game_of, solve_game
 from tests.game.known_values import U, request

@@ -5,11 +5,11 @@ import pytest
 
 from solvers.budget import Budget
 from solvers.errors import InputError
+from solvers.game.certificate.sampling import sampled_positive_part
+from solvers.game.certificate.scored import concession
+from solvers.game.cover import Arena
 from solvers.game.records import GameRequest
-from solvers.game.scoring.concession import concession
-from solvers.game.scoring.cover import Arena
-from solvers.game.scoring.reply import Answer, Exchange, ScoredReply
-from solvers.game.scoring.sampling import sampled_positive_part
+from solvers.game.replies import Answer, Exchange, ScoredReply
 from solvers.game.solve import solve_game
 from tests.scoring.oracle import FAMILIES, beta, exact_value, make, random_instance, see, states
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from solvers.budget import Budget
+from solvers.game.certificate.lattice import positive_part
 from solvers.game.mixture import moments
 from solvers.game.rules.scorecards import Limit
 from solvers.game.scoring.fit import as_rules, fit
 from solvers.game.scoring.slates import fit_actions
-from solvers.game.scoring.spread import positive_part
 from solvers.model.signals import FiniteSignal
 from tests.scoring.oracle import FAMILIES, beta, exact_value, make, random_instance, see, states
 

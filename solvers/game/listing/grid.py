@@ -15,7 +15,7 @@ from solvers.game import product
 from solvers.game.game import Game
 from solvers.game.listing.limits import LEAST_NODES, most_lines
 from solvers.game.rules.partition import MAX_BINS, Axis, Binning
-from solvers.game.scoring.sketch import Sketch
+from solvers.game.sketch import Sketch
 from solvers.model.long_signal import held_whole
 from solvers.model.signals import FiniteSignal, Signal
 from solvers.types import Floats

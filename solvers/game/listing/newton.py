@@ -163,7 +163,9 @@ class Search:
             return
         self.point = self._visit(self.point.reply, narrowed * self._natural_width())
         mark, idle = (math.inf, math.inf), 0
-        patience = np.clip(IDLE_WORK / (self.states.masses.size * self.states.actions.size), *PATIENCE)
+        patience = np.clip(
+            IDLE_WORK / (self.states.masses.size * self.states.actions.size), *PATIENCE
+        )
         while self.gap > tolerance and idle < patience and not self.budget.expired:
             if self.point.width < self.states.least_width or self.point.masses.sum() < UNDERFLOW:
                 return

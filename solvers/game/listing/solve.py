@@ -8,16 +8,16 @@ import numpy as np
 from solvers.budget import Budget
 from solvers.game import certificate
 from solvers.game.certificate import Ceiling, Floor
+from solvers.game.cover import Arena
 from solvers.game.game import TIE, Game
 from solvers.game.listing import grid, limits
 from solvers.game.listing.grid import Scale
 from solvers.game.listing.newton import Mixtures, Point, Search, States
 from solvers.game.mixture import WeightedRule
-from solvers.game.reply import ListedAnswer, ListedReply, WeightedAction
+from solvers.game.replies import ListedAnswer, ListedReply, WeightedAction
 from solvers.game.rules.partition import Axis, Choice, Partition
-from solvers.game.scoring.cover import Arena
 from solvers.game.scoring.rivals import Rivals, chernoff
-from solvers.game.scoring.sketch import Region, Sketch
+from solvers.game.sketch import Region, Sketch
 from solvers.types import Floats, Mask
 
 FIRST_LINES = 1500

@@ -7,10 +7,10 @@ each moves against the mean of the states that it wins.
 import numpy as np
 
 from solvers.budget import Budget
-from solvers.game.scoring.cover import Arena, Cover
-from solvers.game.scoring.reply import Answer, Exchange
-from solvers.game.scoring.sampling import NEGLIGIBLE, Draws, Sampler
-from solvers.game.scoring.sketch import LOG_SMALLEST, Sketch, Tilts
+from solvers.game.certificate.sampling import NEGLIGIBLE, Draws, Sampler
+from solvers.game.cover import Arena, Cover
+from solvers.game.replies import Answer, Exchange
+from solvers.game.sketch import LOG_SMALLEST, Sketch, Tilts
 from solvers.model.families import Quotas
 from solvers.model.priors import UNDERFLOW
 from solvers.types import Floats, Ints, Mask

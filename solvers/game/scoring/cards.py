@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from solvers.game.certificate.lattice import lattice_step
 from solvers.game.rules.scorecards import MAX_POINTS, Card, Term
-from solvers.game.scoring.sketch import Sketch
-from solvers.game.scoring.spread import lattice_step
+from solvers.game.sketch import Sketch
 from solvers.types import Floats
 
 CARD_WORK = 5e8

@@ -12,16 +12,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from solvers.budget import Budget
+from solvers.game.certificate.lattice import positive_part
+from solvers.game.cover import Arena
 from solvers.game.game import TIE
 from solvers.game.mixture import WeightedRule
 from solvers.game.rules.base import MAX_WORK
 from solvers.game.rules.scorecards import MAX_CARDS, Card, Limit, Scorecards
 from solvers.game.scoring.cards import scorecard
-from solvers.game.scoring.cover import Arena
 from solvers.game.scoring.mixer import Mixer
 from solvers.game.scoring.rivals import Rivals, chernoff, steepest
-from solvers.game.scoring.sketch import LOG_SMALLEST, Region, Sketch
-from solvers.game.scoring.spread import positive_part
+from solvers.game.sketch import LOG_SMALLEST, Region, Sketch
 from solvers.model.families import Family
 from solvers.model.signals import View
 from solvers.types import Floats, Mask

@@ -11,9 +11,9 @@ from functools import partial
 import numpy as np
 
 from solvers.budget import Budget
-from solvers.game.scoring.cover import Arena
+from solvers.game.cover import Arena
 from solvers.game.scoring.quadratic import descend
-from solvers.game.scoring.sketch import Region, Tilts
+from solvers.game.sketch import Region, Tilts
 from solvers.model.priors import UNDERFLOW
 from solvers.types import Floats, Mask
 

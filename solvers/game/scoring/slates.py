@@ -11,15 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from solvers.budget import Budget
+from solvers.game.certificate.sampling import DRAWN_AT_ONCE
+from solvers.game.cover import Arena, cover_of
 from solvers.game.rules.base import MAX_WORK
 from solvers.game.rules.scorecards import MAX_CARDS, Limit
 from solvers.game.scoring.agent import Agent
-from solvers.game.scoring.cover import Arena, cover_of
 from solvers.game.scoring.fit import Fit, fit_boxes
 from solvers.game.scoring.rivals import Rivals
-from solvers.game.scoring.sampling import DRAWN_AT_ONCE
-from solvers.game.scoring.sketch import Sketch
 from solvers.game.scoring.tree import Node, grow
+from solvers.game.sketch import Sketch
 from solvers.model.families import Family, Quotas
 from solvers.model.signals import View
 from solvers.types import Floats, Mask

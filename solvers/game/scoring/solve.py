@@ -5,12 +5,12 @@ import numpy as np
 from solvers.budget import Budget
 from solvers.game import certificate
 from solvers.game.certificate import Ceiling, Floor
+from solvers.game.cover import Arena
 from solvers.game.game import Game
+from solvers.game.replies import Answer, ScoredReply
 from solvers.game.rules.scorecards import Card
 from solvers.game.scoring.agent import Agent, answer
-from solvers.game.scoring.cover import Arena
 from solvers.game.scoring.fit import as_rules, fit_boxes
-from solvers.game.scoring.reply import Answer, ScoredReply
 from solvers.game.scoring.rivals import Rivals
 from solvers.game.scoring.slates import Effort, agent_for, best_single, better, fit_tree
 from solvers.model.families import Quotas

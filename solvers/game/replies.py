@@ -1,4 +1,4 @@
-"""The agent's reply in a game with too many states to list, and perhaps too many actions."""
+"""The agent's replies: a mixture of rivals for each action, or of exchanges for each class."""
 
 from typing import Annotated, Literal
 
@@ -8,6 +8,26 @@ from solvers.model.actions import MAX_SETS
 from solvers.types import MAX_ATOMS, Action, Name, Probability, Record, Seed
 
 MAX_DRAWS = 4_000_000
+
+
+class WeightedAction(Record):
+    action: Action
+    probability: Probability
+
+
+class ListedAnswer(Record):
+    action: Action
+    rivals: list[WeightedAction]
+
+
+class ListedReply(Record):
+    """An action that is not listed gets the answer to the one with the same sampled atoms."""
+
+    kind: Literal["listed"]
+    answers: list[ListedAnswer]
+    nodes: dict[Name, list[Probability]] = Field(
+        description="The upper bound spreads these atoms' posterior means onto these points."
+    )
 
 
 class Exchange(Record):
@@ -34,3 +54,6 @@ class ScoredReply(Record):
     lattice_tolerance: Annotated[float, Field(gt=0, le=1)]
     draws: Annotated[int, Field(ge=0, le=MAX_DRAWS, description="0 for a bound without sampling.")]
     seed: Seed
+
+
+Reply = Annotated[ListedReply | ScoredReply, Field(discriminator="kind")]

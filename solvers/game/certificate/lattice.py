@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from solvers.game.rules.scorecards import EVERYWHERE, Limit, Span, bins_within, convolution_work
-from solvers.game.scoring.sketch import LOG_SMALLEST, Sketch
+from solvers.game.sketch import LOG_SMALLEST, Sketch
 from solvers.model.long_signal import held_whole
 from solvers.model.signals import Signal, View
 from solvers.types import Floats

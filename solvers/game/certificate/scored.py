@@ -1,4 +1,4 @@
-"""The most that a reply concedes: an upper bound on the game's value, from the reply alone."""
+"""The most that a reply concedes in a game with too many states to list."""
 
 import math
 from collections.abc import Mapping
@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from solvers.errors import InputError
+from solvers.game.certificate.lattice import positive_part
+from solvers.game.certificate.sampling import CONFIDENCE, sampled_positive_part
+from solvers.game.cover import Arena, Cover, cover_of
 from solvers.game.game import allowed
-from solvers.game.scoring.cover import Arena, Cover, cover_of
-from solvers.game.scoring.reply import Answer, ScoredReply
-from solvers.game.scoring.sampling import CONFIDENCE, sampled_positive_part
-from solvers.game.scoring.sketch import Sketch
-from solvers.game.scoring.spread import positive_part
+from solvers.game.replies import Answer, ScoredReply
+from solvers.game.sketch import Sketch
 from solvers.model.actions import positions
 from solvers.model.families import Quotas
 from solvers.model.signals import View

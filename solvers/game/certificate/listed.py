@@ -1,4 +1,4 @@
-"""The agent's reply in a game whose actions can be listed, and the most that it concedes.
+"""The most that a reply concedes in a game whose actions can be listed.
 
 If action A is answered by a mixture y_A of rivals, no policy earns more than
 
@@ -9,39 +9,18 @@ the bound. That is how atoms with too many outcomes are handled.
 """
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
-from pydantic import Field
 
 from solvers.errors import InputError
 from solvers.game import product
 from solvers.game.game import Game, allowed
+from solvers.game.replies import ListedReply
 from solvers.model.long_signal import held_whole
 from solvers.model.signals import FiniteSignal, Signal, bin_of
-from solvers.types import Action, Floats, Mask, Name, Probability, Record
+from solvers.types import Floats, Mask
 
 RATE_ROUNDING = 1e-13  # of the incomplete beta function
-
-
-class WeightedAction(Record):
-    action: Action
-    probability: Probability
-
-
-class ListedAnswer(Record):
-    action: Action
-    rivals: list[WeightedAction]
-
-
-class ListedReply(Record):
-    """An action that is not listed gets the answer to the one with the same sampled atoms."""
-
-    kind: Literal["listed"]
-    answers: list[ListedAnswer]
-    nodes: dict[Name, list[Probability]] = Field(
-        description="The upper bound spreads these atoms' posterior means onto these points."
-    )
 
 
 @dataclass(frozen=True, slots=True)

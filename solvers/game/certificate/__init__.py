@@ -2,7 +2,7 @@
 
 A policy's padding for action A is min_B ⟨m_A, 1_A − 1_B⟩, where m_A is the mass-weighted mean of
 the rates over the states in which it recommends A. The paddings add up to a lower bound. What the
-agent's reply concedes is an upper bound.
+agent's reply concedes is an upper bound. Nothing here imports a solver.
 """
 
 import math
@@ -11,13 +11,12 @@ from dataclasses import dataclass
 
 from solvers.errors import InputError
 from solvers.game import mixture
+from solvers.game.certificate import listed, scored
+from solvers.game.cover import Arena
 from solvers.game.game import Game, allowed
 from solvers.game.mixture import WeightedRule
-from solvers.game.records import Bracket, Padding, Reply
-from solvers.game.reply import concession
-from solvers.game.scoring import concession as scored
-from solvers.game.scoring.cover import Arena
-from solvers.game.scoring.reply import ScoredReply
+from solvers.game.records import Bracket, Padding
+from solvers.game.replies import Reply, ScoredReply
 
 SMALLEST = 1e-300  # all that underflow can hide
 ROUNDING = 1e-14
@@ -63,7 +62,7 @@ def ceiling(game: Game, reply: Reply) -> Ceiling:
         found = scored.concession(Arena(game.view, game.instance.family, game.atom), reply)
         nothing = found.upper == 0 and game.favourite is None
         return Ceiling(reply, 0.0 if nothing else found.upper + SMALLEST, found.confidence)
-    value = concession(game, reply)
+    value = listed.concession(game, reply)
     return Ceiling(reply, 0.0 if value is None else value * (1 + ROUNDING) + SMALLEST)
 
 

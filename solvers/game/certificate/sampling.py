@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from solvers.game.scoring.sketch import Sketch, Tilts, tilted
-from solvers.game.scoring.spread import LOST, NodeLaw, onto_nodes
+from solvers.game.certificate.lattice import LOST, NodeLaw, onto_nodes
+from solvers.game.sketch import Sketch, Tilts, tilted
 from solvers.intervals import tally
 from solvers.model.signals import View
 from solvers.types import Floats, Ints
