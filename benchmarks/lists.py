@@ -34,6 +34,7 @@ SLATES = [  # the same with slates of three, and a lower bound
     ("zozo_men_prior", "item_04", 100_000, 2.133e-06),
     ("zozo_all_prior", "item_40", 100_000, 9.895e-08),
 ]
+SLATE_TARGETS = 0.9, 10.0
 FLIGHTS = TableOptions(tail_column="from", head_column="to", source="LAX", sink="EWR")
 
 
@@ -41,6 +42,8 @@ FLIGHTS = TableOptions(tail_column="from", head_column="to", source="LAX", sink=
 class Case:
     name: str
     request: GameRequest
+    ratio: float | None = None  # the target for lower / upper
+    seconds: float | None = None  # and for the time
     at_least: float | None = None
     at_most: float | None = None
 
@@ -54,18 +57,18 @@ def real_cases(data: Path) -> Iterator[Case]:
         return load(data / f"{name}.csv", options).instance
 
     for name, atom, samples, *bracket in LISTS:
-        yield Case(name, game(table(name), atom, samples), *bracket)
+        yield Case(name, game(table(name), atom, samples), 0.999, 0.5, *bracket)
     yield Case("zozo_all_prior", game(table("zozo_all_prior"), "item_40", "infinite"))
     for name, atom, samples, at_least in SLATES:
         instance = table(name, TableOptions(top_k=3))
-        yield Case(f"{name}, top 3", game(instance, atom, samples), at_least)
+        yield Case(f"{name}, top 3", game(instance, atom, samples), *SLATE_TARGETS, at_least)
     for name, samples in ("zozo_men_prior", 100_000), ("upworthy_ten_tests", 10_000):
         instance = table(name, TableOptions(group_column="category"))
         weakest = instance.names[instance.prior_means.argmin()]
-        yield Case(f"{name}, per category", game(instance, weakest, samples))
+        yield Case(f"{name}, per category", game(instance, weakest, samples), *SLATE_TARGETS)
     flights = table("flights_ontime_graph", FLIGHTS)
     for edge in "PHX-DEN", "ORD-DTW", "DFW-ORD", "STL-EWR":
-        yield Case(f"flights, paths with {edge}", game(flights, edge, 200))
+        yield Case(f"flights, paths with {edge}", game(flights, edge, 200), *SLATE_TARGETS)
 
 
 def random_cases() -> Iterator[Case]:
@@ -77,19 +80,22 @@ def random_cases() -> Iterator[Case]:
         atoms = [{"name": str(i), "prior": prior} for i, prior in enumerate(priors)]
         instance = Instance.model_validate({"atoms": atoms, "actions": {"kind": "top_k", "k": k}})
         weak = instance.names[np.argsort(instance.prior_means)[size // 3]]
-        yield Case(f"random, top {k}", game(instance, weak, samples))
+        yield Case(f"random, {k} of {size}", game(instance, weak, samples))
 
 
 def measure(case: Case) -> tuple[GameResult, list[object]]:
-    """From the request to the certified result, with no signal cached."""
+    """From the request to the certified result, with no signal cached. References must be met."""
     count_signal.cache_clear()
     with peak_memory() as peak:
         result, seconds = timed(lambda: solve_game(case.request, Budget()))
     lower, upper = result.value.lower, result.value.upper
-    agrees = case.at_least and upper >= case.at_least and lower <= (case.at_most or upper)
+    if case.at_least and not (
+        0.99 * case.at_least <= lower <= (case.at_most or upper) and case.at_least <= upper
+    ):
+        raise AssertionError(f"{case.name}: {result.value} misses the reference")
     size = len(case.request.instance.atoms), case.request.samples
-    bracket = f"{lower:.5e}", f"{lower / upper:.4f}", result.value.upper_confidence < 1
-    return result, [case.name, *size, *bracket, agrees, seconds, peak.largest]
+    bracket = f"{lower:.5e}", result.value.upper_confidence < 1, f"{lower / upper:.5f}", case.ratio
+    return result, [case.name, *size, *bracket, seconds, case.seconds, peak.largest]
 
 
 def approaches(case: Case, result: GameResult) -> list[object]:
@@ -115,7 +121,7 @@ def main(data: Path | None) -> None:
         rows.append(row)
         if result.value.upper_confidence < 1:
             compared.append(approaches(case, result))
-    bracket = ["lower", "lower / upper", "sampled", "agrees with reference"]
-    print_table(["game", "atoms", "samples", *bracket, "seconds", "peak MB"], rows)
+    bracket = ["lower", "upper is sampled", "lower / upper", "target"]
+    print_table(["game", "atoms", "samples", *bracket, "seconds", "target", "peak MB"], rows)
     lower = ["prior-best action", "best single action", "tree of actions"]
     print_table(["share of the sampled upper bound", *lower, "sum of upper bounds"], compared)

@@ -14,11 +14,11 @@ from solvers.game.dense import list_outcomes, solve_program
 from solvers.game.game import Game
 from solvers.game.records import GameRequest
 from solvers.game.solve import game_of
-from tests.game.known_values import SPEED, U, request
+from tests.game.known_values import EXACT, SPEED, U, request
 
 TOLERANCE = 1e-6
 DENSE_SECONDS = 300
-MILLION_STATES = [(5, 1, 25), (6, 2, 14), (7, 1, 9)]  # atoms, slate size, samples
+TEN_MILLION_STATES = [(5, 1, 25), (6, 2, 14), (7, 1, 9)]  # atoms, slate size, samples
 PEER_GAMES = [(3, 1, 6), (4, 2, 2), (5, 2, 2)]
 
 
@@ -77,23 +77,38 @@ def against_dense(server: Server, title: str, questions: list[GameRequest]) -> N
         backend, dense_value, theirs = fastest_dense(game)
         difference = None if dense_value is None else check(value, dense_value)
         columns = states(question) * len(game.contenders)
-        rows.append(
-            [name(question), columns, 1e3 * ours, theirs, backend, difference, theirs / ours]
-        )
-    mean = statistics.geometric_mean(row[-1] for row in rows)
-    header = [title, "columns", "HTTP ms", "dense s", "by", "difference", "speed-up"]
-    print_table(header, [*rows, ["geometric mean", *[None] * 5, mean]])
+        dense = theirs, backend, difference
+        rows.append([name(question), columns, 1e3 * ours, *dense, theirs / ours, 10])
+    mean = statistics.geometric_mean(row[-2] for row in rows)
+    header = [title, "columns", "HTTP ms", "dense s", "by", "difference", "speed-up", "target"]
+    print_table(header, [*rows, ["geometric mean", *[None] * 5, mean, 100]])
 
 
 def sizes(server: Server, rng: np.random.Generator) -> None:
     tiny = request([U, (1, 2), U], 1, 2, tolerance=TOLERANCE)
-    rows = [[name(tiny), states(tiny), 1e3 * post(server, tiny, repeats=101)[1], None]]
-    for size in MILLION_STATES:
+    rows = [[name(tiny), states(tiny), 1e3 * post(server, tiny, repeats=101)[1], 10, None, None]]
+    for size in TEN_MILLION_STATES:
         question = random_game(rng, *size)
         with peak_memory(server.process.pid) as peak:
             _, seconds = post(server, question, repeats=1)
-        rows.append([name(question), states(question), 1e3 * seconds, peak.largest])
-    print_table(["smallest and largest", "states", "HTTP ms", "peak MB"], rows)
+        rows.append([name(question), states(question), 1e3 * seconds, 5000, peak.largest, 2000])
+    print_table(["smallest and largest", "states", "HTTP ms", "target", "peak MB", "target"], rows)
+
+
+def known_values(server: Server) -> None:
+    """Each value must lie in a bracket that is within its tolerance."""
+    rows = []
+    for kind, tolerance in (int, 1e-7), (str, 1e-3):
+        gaps, times = [], []
+        for *terms, known in (case for case in EXACT if isinstance(case[2], kind)):
+            value, seconds = post(server, request(*terms, tolerance=tolerance), repeats=3)
+            if not value["lower"] * (1 - 1e-7) <= known <= value["upper"] * (1 + 1e-7):
+                raise AssertionError(f"{known} is outside {value}")
+            gaps.append(1 - value["lower"] / value["upper"] if known else value["upper"])
+            times.append(1e3 * seconds)
+        samples = "finite" if kind is int else "infinite"
+        rows.append([f"{samples} samples", len(gaps), max(gaps), tolerance, max(times)])
+    print_table(["known values", "games", "greatest gap", "target", "slowest HTTP ms"], rows)
 
 
 def game_tree(game: Game) -> str:
@@ -149,6 +164,7 @@ def main(data: Path | None) -> None:
     solve_program(game_of(request([U, U], 1, 1)), "highs", math.inf)  # imports are not timed
     with Server() as server:
         sizes(server, rng)
+        known_values(server)
         against_open_spiel(server, rng)
         against_dense(server, "fixed cases", fixed)
         against_dense(server, f"random cases, seed {seed}", fresh)

@@ -91,7 +91,10 @@ def _one_action_matters(game: Game) -> bool:
 def _bounds(
     game: Game, methods: list[GameMethod], request: GameRequest, budget: Budget
 ) -> tuple[GameMethod, Floor, Ceiling]:
-    """The best policy that the methods find, which of them found it, and the best reply."""
+    """The best policy that the methods find, which of them found it, and the best reply.
+
+    While no policy has earned anything, the next method is tried even if time has run out.
+    """
     floors: dict[GameMethod, Floor] = {}
     ceilings: list[Ceiling] = []
     tolerance, seconds = request.tolerance, request.time_limit
@@ -107,7 +110,8 @@ def _bounds(
         floor, ceiling = floors[best], min(ceilings, key=lambda found: found.value)
         futile = method == "partition" and not _one_action_matters(game)
         enough = max(tolerance, BEYOND_SCORECARDS) if futile else tolerance
-        if floor.value >= (1 - enough) * ceiling.value or not (seconds := whole.remaining):
+        seconds = whole.remaining
+        if floor.value >= (1 - enough) * ceiling.value or (not seconds and floor.value > 0):
             break
     if floor.value < certificate.SMALLEST:
         floor = certificate.floor(game, corner_policy(game) if ceiling.value > 0 else [])

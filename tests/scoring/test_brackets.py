@@ -153,3 +153,17 @@ def test_two_swaps_answer_every_pair():
 def test_a_reply_that_would_understate_the_value_is_refused(actions, answers, cause):
     with pytest.raises(InputError, match=cause):
         judge(actions, answers)
+
+
+def test_atoms_that_nearly_always_take_one_value_are_bounded_tightly():
+    result = solve(make([beta(174, 0.00108)] * 10), "a0", 50)
+    assert result.converged
+    assert result.value.lower > 0
+
+
+def test_a_slate_on_coarse_signals_is_answered_by_exact_moments():
+    priors = [beta(4, 7), beta(8, 3), beta(1, 5), beta(6, 7), beta(6, 6)]
+    instance = make(priors, PAIRS)
+    value = solve(instance, "a0", 2).value
+    assert value.upper_confidence == 1
+    assert value.upper == pytest.approx(exact_value(see(instance, 2), instance.family, 0), rel=0.01)

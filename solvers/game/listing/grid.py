@@ -78,8 +78,8 @@ class _Demand:
         self.fences = np.zeros(len(points))  # a node where growth ends keeps the far tail apart
         self.fences[np.flatnonzero((growth < 0).any(axis=0))[:1]] = 1.5
         self.fences[np.flatnonzero((growth > 0).any(axis=0))[-1:]] = 1.5
-        most = MAX_BINS - REPAIRS - 2
-        self.finest = _greatest(lambda fineness: self.bins(fineness).sum() < most)
+        self.most = MAX_BINS - REPAIRS
+        self.finest = _greatest(lambda fineness: self.bins(fineness).sum() < self.most - 2)
 
     def bins(self, fineness: float) -> Floats:
         """A bin that is long for its exponential leaks mass to its far end, so it is shortened."""
@@ -88,7 +88,7 @@ class _Demand:
 
     def count(self, fineness: float) -> int:
         wanted = self.bins(min(fineness, self.finest)).sum() + 1.5
-        count = int(min(max(wanted, LEAST_NODES), MAX_BINS - REPAIRS))
+        count = int(max(min(wanted, self.most), LEAST_NODES))
         return count if self.support is None else min(count, len(self.support))
 
     def place(self, fineness: float, repairs: int = REPAIRS) -> Scale:
@@ -131,6 +131,9 @@ def binned(game: Game, sketch: Sketch, leads: Floats, lines: float) -> list[Scal
     """Nodes for at most this many lines, suited to the reply with these leads."""
     own, *others = _demands(game, sketch, leads)
     fineness = _greatest(lambda trial: math.prod(x.count(trial) for x in others) <= lines)
+    while math.prod(x.count(fineness) for x in others) > max(lines, LEAST_NODES ** len(others)):
+        longest = max(others, key=lambda demand: demand.count(fineness))
+        longest.most = longest.count(fineness) * 3 // 4  # steep tails want bins at any fineness
     for repairs in REPAIRS, REPAIRS, REPAIRS, 0:
         scales = [demand.place(fineness, repairs) for demand in others]
         excess = math.prod(scale.size for scale in scales) / min(1.5 * lines, most_lines(game))
