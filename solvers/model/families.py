@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from solvers.types import Floats, Mask
+from solvers.types import Floats, Ints, Mask
 
 
 class Family(ABC):
@@ -45,9 +45,10 @@ class Family(ABC):
             rows += decisive * push
         return self._best(rows).reshape(np.shape(weights))
 
-    def role(self, atom: int) -> int:
+    @cached_property
+    def roles(self) -> Ints:
         """Swapping two atoms of the same role turns every action into an action."""
-        return atom
+        return np.arange(self.size)
 
     def allows(self, action: Mask) -> bool:
         """Whether this set, or each of these sets, is an action."""
@@ -88,8 +89,12 @@ class Quotas(Family):
     def count(self) -> int:
         return math.prod(math.comb(len(group), self.take) for group in self.groups)
 
-    def role(self, atom: int) -> int:
-        return next(number for number, group in enumerate(self.groups) if atom in group)
+    @cached_property
+    def roles(self) -> Ints:
+        roles = np.zeros(self.size, dtype=np.int64)
+        for number, group in enumerate(self.groups):
+            roles[group] = number
+        return roles
 
     def _members(self) -> Iterator[Sequence[int]]:
         choices = [itertools.combinations(group.tolist(), self.take) for group in self.groups]

@@ -1,7 +1,7 @@
 """Priors on an atom's success rate, and their posteriors after Bernoulli samples."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -70,16 +70,20 @@ class BetaPrior(Record):
 
     def last_count(self, samples: int) -> int:
         """A count above which every probability underflows."""
+        return samples if self.beta < 1 else _last_count(self.alpha, self.beta, samples)
 
-        def log_mass(k: int) -> float:
-            successes = math.lgamma(self.alpha + k) - math.lgamma(k + 1)
-            return successes + math.lgamma(self.beta + samples - k) - math.lgamma(samples - k + 1)
 
-        centre = int(samples * self.mean)
-        count = centre + 64
-        while count < samples and (self.beta < 1 or log_mass(count) > log_mass(centre) + UNDERFLOW):
-            count += (count - centre) // 4
-        return min(count, samples)
+@lru_cache(maxsize=10_000)
+def _last_count(alpha: float, beta: float, samples: int) -> int:
+    def log_mass(k: int) -> float:
+        successes = math.lgamma(alpha + k) - math.lgamma(k + 1)
+        return successes + math.lgamma(beta + samples - k) - math.lgamma(samples - k + 1)
+
+    centre = int(samples * alpha / (alpha + beta))
+    count, floor = centre + 64, log_mass(centre) + UNDERFLOW
+    while count < samples and log_mass(count) > floor:
+        count += (count - centre) // 4
+    return min(count, samples)
 
 
 class DiscretePrior(Record):

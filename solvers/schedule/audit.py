@@ -107,8 +107,10 @@ def _shortfalls(claim: str, wanted: dict[str, int], held: dict[str, int]) -> lis
 def least_gaps(task: GapTask) -> Gaps:
     found = []
     for number, stage in enumerate(task.stages, start=task.first):
+        uninformed = Population(task.instance, stage.sees)
+        knowing = Population(task.instance, stage.sees | stage.learns)
         for index, segment in enumerate(stage.segments):
-            terms = _terms(task.instance, stage, index)
+            terms = _terms(stage, segment, *_runs(stage, index, uninformed, knowing))
             actions, means = _conditional_means(task.instance, segment, terms)
             gap, action, rival = _least_gap(task.instance, actions, means)
             found.append(
@@ -123,10 +125,10 @@ def least_gaps(task: GapTask) -> Gaps:
     return Gaps(segments=found)
 
 
-def _terms(instance: Instance, stage: Stage, index: int) -> Iterator[tuple[float, Moments]]:
+def _terms(
+    stage: Stage, segment: Segment, informed: list[Part], on_duty: list[Part]
+) -> Iterator[tuple[float, Moments]]:
     """What is signalled in a round of the segment, as moments with the logarithm of their scale."""
-    segment = stage.segments[index]
-    informed, on_duty = _runs(instance, stage, index)
     busy = sum(duty.rounds for duty in segment.duties) if stage.atom is None else 0
     if free := int(segment.length) - busy:
         for part in informed:
@@ -138,22 +140,24 @@ def _terms(instance: Instance, stage: Stage, index: int) -> Iterator[tuple[float
             yield scale, duty.rule.moments(part.view)
 
 
-def _runs(instance: Instance, stage: Stage, index: int) -> tuple[list[Part], list[Part]]:
+def _runs(
+    stage: Stage, index: int, uninformed: Population, knowing: Population
+) -> tuple[list[Part], list[Part]]:
     """The informed runs and those on duty, in the first phase. Later phases only scale both."""
-    segment, uninformed = stage.segments[index], Population(instance, stage.sees)
+    segment = stage.segments[index]
     if stage.atom is None:
         return uninformed.inside(EVERYWHERE), uninformed.inside(EVERYWHERE)
     before = [previous.reach for previous in stage.segments[max(index - 1, 0) : index]]
-    knowing = Population(instance, stage.sees | stage.learns)
     informed = [part for region in before for part in knowing.inside(region)]
     if segment.phases > 1:
         growth = (segment.reach.log_share - before[0].log_share) / segment.phases
         log_ratio = growth + math.log(-math.expm1(-growth))
         parts = uninformed.inside(before[0])
         return informed, [Part(part.log_mass + log_ratio, part.view) for part in parts]
-    on_duty = uninformed.inside(segment.reach, before)
+    reads = set[str]().union(*(duty.rule.reads for duty in segment.duties))
+    on_duty = uninformed.inside(segment.reach, before, reads)
     if segment.bait is not None:
-        on_duty += uninformed.inside(segment.bait, [segment.reach, *before])
+        on_duty += uninformed.inside(segment.bait, [segment.reach, *before], reads)
     return informed, on_duty
 
 

@@ -64,6 +64,7 @@ class Draft(Record):
     relies: dict[str, list[str]]  # the atoms that must be explored before each atom
     games: list[SolvedGame] | None  # None unless the method needed them
     left_out: list[LeftOut]
+    hurried: bool = False  # whether time ran short while its stages were built
 
     @property
     def rounds(self) -> float:

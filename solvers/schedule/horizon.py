@@ -64,9 +64,9 @@ class _Search:
 
     def take_any(self, others: list[str], budget: Budget) -> None:
         """Tries the others one by one: all of a few, and of many those that might still fit."""
+        few = self.full.method == "optimized" and len(self.full.order) <= MAX_EXTRA_DRAFTS
         for name in sorted(others, key=self.added_cost)[:MAX_EXTRA_DRAFTS]:
-            far = self.added_cost(name) > 4 * self.horizon - self.best.rounds
-            if budget.expired or (far and len(self.full.order) > MAX_EXTRA_DRAFTS):
+            if budget.expired or not (few or self.added_cost(name) < 4 * self.horizon):
                 return
             self.attempt([name])
 

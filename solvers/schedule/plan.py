@@ -225,4 +225,7 @@ class Plan(Schedule):
     rounds_lower_bound: float = Field(description="No BIC plan covers these targets sooner.")
     lower_bound_atom: Name | None = Field(description="Its cause; null if it comes from counting.")
     left_out: list[LeftOut]
+    converged: bool = Field(
+        description="False if more time might have given fewer rounds or tighter games."
+    )
     thompson: Handover

@@ -38,6 +38,7 @@ def make_plan(request: PlanRequest, map: Map = map, budget: Budget = Budget()) -
         rounds_lower_bound=bound.rounds,
         lower_bound_atom=bound.atom,
         left_out=draft.left_out,
+        converged=not (draft.hurried or budget.expired),
         thompson=thompson,
     )
 

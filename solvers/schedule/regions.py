@@ -4,17 +4,18 @@ Masses are logarithms, since real priors seed on 1e-3000 of the runs.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
 
 from solvers.model.instance import Instance
-from solvers.model.priors import Prior
-from solvers.model.signals import FiniteSignal, Signal, View, count_signal, log_sum
+from solvers.model.signals import FiniteSignal, View, log_sum
+from solvers.model.windows import Span, WindowSignal, window
 from solvers.schedule.plan import Region
 
-Span = tuple[float, float]
 _ALL: Span = (0.0, math.inf)
-_NEAR_TABLE_END = -600.0  # a window this unlikely may feel the counts that a table leaves out
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,29 +34,77 @@ class Population:
     """All runs of a stage, in which each atom is seen at its number of samples."""
 
     def __init__(self, instance: Instance, sees: Mapping[str, int]) -> None:
-        self.instance, self.sees = instance, sees
         self.view = instance.view(sees)
-        self._windows: dict[tuple[str, Span], tuple[float, Signal]] = {}
+        self._window = cache(partial(_window, instance, sees))
 
-    def inside(self, region: Region, outside: Sequence[Region] = ()) -> list[Part]:
-        """The runs in `region` and in none of `outside`. Empty parts are left out."""
-        boxes = [_box(region)]
-        for other in outside:
-            boxes = [piece for box in boxes for piece in _subtract(box, _box(other))]
-        parts = map(self._part, boxes)
+    def inside(
+        self, region: Region, outside: Sequence[Region] = (), reads: Container[str] | None = None
+    ) -> list[Part]:
+        """The runs in `region` and in none of `outside`. Empty parts are left out.
+
+        If rules will read only the atoms in `reads`, parts that differ in others are pooled.
+        """
+        boxes, parts = [_box(region)], list[Part]()
+        for number, other in enumerate(map(_box, outside), start=1):
+            unread = (
+                {}
+                if reads is None or number < len(outside)
+                else {name: cut for name, cut in other.spans.items() if name not in reads}
+            )
+            peeled = [
+                _peel(box, other, [n for n in other.spans if n not in unread]) for box in boxes
+            ]
+            boxes = [piece for pieces, _ in peeled for piece in pieces]
+            parts = [p for _, core in peeled if core and unread for p in self._pooled(core, unread)]
+        return self._parts(boxes) + parts
+
+    def _parts(self, boxes: Sequence[_Box]) -> list[Part]:
+        parts = []
+        for box in boxes:
+            signals = {name: self._window(name, span) for name, span in box.spans.items()}
+            low, high = box.log_share
+            log_share = high + math.log(-math.expm1(low - high))
+            log_mass = log_share + sum(signal.log_probability for signal in signals.values())
+            parts.append(Part(log_mass, {**self.view, **signals}))
         return [part for part in parts if part.log_mass > -math.inf]
 
-    def _part(self, box: _Box) -> Part:
-        low, high = box.log_share
-        log_mass, view = high + math.log(-math.expm1(low - high)), dict(self.view)
-        for key in box.spans.items():
-            if key not in self._windows:
-                name, span = key
-                prior = self.instance.atoms[self.instance.index[name]].prior
-                self._windows[key] = _restrict(prior, self.sees.get(name, 0), span)
-            log_probability, view[key[0]] = self._windows[key]
-            log_mass += log_probability
-        return Part(log_mass, view)
+    def _pooled(self, box: _Box, cuts: Mapping[str, Span]) -> list[Part]:
+        """The runs of a box that miss some cut, as one part in which those atoms are their means.
+
+        Piece k holds the runs in which the k-th atom is the first to miss its cut.
+        """
+        if not (found := self._parts([box])):
+            return []
+        (whole,), rows = found, []
+        for name, cut in cuts.items():
+            span = box.spans.get(name, _ALL)
+            outer, inner = _split(span, cut)
+            rows.append(
+                [self._law(name, spans) for spans in ([span], [inner] if inner else [], outer)]
+            )
+        (log_all, mean), (log_in, mean_in), (log_out, mean_out) = np.transpose(rows, (1, 2, 0))
+        log_pieces = np.append(0.0, np.cumsum(log_in - log_all)[:-1]) + log_out - log_all
+        if (log_total := log_sum(log_pieces)) == -math.inf:
+            return []
+        pieces = np.exp(log_pieces - log_total)
+        pieces /= pieces.sum()
+        earlier = np.append(0.0, np.cumsum(pieces)[:-1])
+        means = earlier * mean + pieces * mean_out + (1 - earlier - pieces) * mean_in
+        known = {n: FiniteSignal(np.zeros(1), m) for n, m in zip(cuts, means[:, None], strict=True)}
+        return [Part(whole.log_mass + log_total, {**whole.view, **known})]
+
+    def _law(self, name: str, spans: Sequence[Span]) -> tuple[float, float]:
+        """The log probability of these spans, and the atom's mean within them."""
+        log_total, mean = -math.inf, 0.0
+        for signal in (self._window(name, span) for span in spans):
+            if signal.log_probability > -math.inf:
+                log_total = float(np.logaddexp(log_total, signal.log_probability))
+                mean += math.exp(signal.log_probability - log_total) * (signal.expectation - mean)
+        return log_total, mean
+
+
+def _window(instance: Instance, sees: Mapping[str, int], name: str, span: Span) -> WindowSignal:
+    return window(instance.atoms[instance.index[name]].prior, sees.get(name, 0), span)
 
 
 def _box(region: Region) -> _Box:
@@ -65,49 +114,26 @@ def _box(region: Region) -> _Box:
 
 def _split(span: Span, cut: Span) -> tuple[list[Span], Span | None]:
     """The pieces of `span` outside `cut`, and the piece inside it."""
-    low, high = max(span[0], cut[0]), min(span[1], cut[1])
+    low, high = inner = max(span[0], cut[0]), min(span[1], cut[1])
     if low >= high:
         return [span], None
-    return [piece for piece in ((span[0], low), (high, span[1])) if piece[0] < piece[1]], (
-        low,
-        high,
-    )
+    return [piece for piece in ((span[0], low), (high, span[1])) if piece[0] < piece[1]], inner
 
 
-def _subtract(box: _Box, other: _Box) -> list[_Box]:
-    """Peels off what sticks out of `other`, one coordinate at a time, so that nothing cancels."""
+def _peel(box: _Box, other: _Box, names: Sequence[str]) -> tuple[list[_Box], _Box | None]:
+    """What sticks out of `other` in the coin and in these atoms, and the box that is left.
+
+    Coordinates are peeled one at a time, so that nothing cancels.
+    """
     outer, share = _split(box.log_share, other.log_share)
     pieces = [_Box(piece, box.spans) for piece in outer]
     if share is None:
-        return pieces
+        return pieces, None
     spans = dict(box.spans)
-    for name, cut in other.spans.items():
-        outer, inner = _split(spans.get(name, _ALL), cut)
+    for name in names:
+        outer, inner = _split(spans.get(name, _ALL), other.spans[name])
         pieces += [_Box(share, {**spans, name: piece}) for piece in outer]
         if inner is None:
-            break
+            return pieces, None
         spans[name] = inner
-    return pieces
-
-
-def _restrict(prior: Prior, samples: int, span: Span) -> tuple[float, FiniteSignal]:
-    """log P[successes + u in span], and the signal given that."""
-    whole = count_signal(prior, samples)
-    log_probability, signal = _window(whole, span)
-    if log_probability < _NEAR_TABLE_END and span[1] > len(whole.mean) <= samples:
-        return _window(count_signal(prior, samples, True), span)
-    return log_probability, signal
-
-
-def _window(signal: FiniteSignal, span: Span) -> tuple[float, FiniteSignal]:
-    low, high = span[0], min(span[1], len(signal.mean))
-    if low >= high:
-        return -math.inf, signal
-    first, stop = math.floor(low), math.ceil(high)
-    log_mass = signal.log_mass[first:stop].copy()
-    for count in {first, stop - 1}:
-        log_mass[count - first] += math.log(min(high, count + 1) - max(low, count))
-    total = log_sum(log_mass)
-    if total == -math.inf:
-        return total, signal
-    return total, FiniteSignal(log_mass - total, signal.mean[first:stop])
+    return pieces, _Box(share, spans)

@@ -28,6 +28,7 @@ CAUTIONS = (0.0, 1.0, 3.0, 10.0)  # companions are ranked this many spreads belo
 # The estimates overrate top-ups by a factor that varies, so short lists try several discounts.
 DISCOUNTS = (0.7, 0.4, 1.0, 0.2)
 FEW_ATOMS = 6
+MANY_ATOMS = 100  # every stage names the atoms before it, so longer lists are planned coarsely
 LEAST_OVERLAP = 0.1
 WORTH = 0.35  # the part of a later stage that doubt about an earlier atom is found to inflate
 
@@ -74,7 +75,8 @@ def choose_depths(goal: Goal) -> Depths:
     layouts: dict[tuple[tuple[int, int], ...], Layout] = {}
     for discount in DISCOUNTS[:count]:
         sweeps = [_sweep(goal, first, first, discount)]
-        sweeps.append(_sweep(goal, first, sweeps[0], discount))
+        if len(groups) <= MANY_ATOMS:
+            sweeps.append(_sweep(goal, first, sweeps[0], discount))
         choices = min(sweeps, key=lambda sweep: sweep.rounds(discount)).choices
         layouts.setdefault(
             tuple((c.depth, c.held) for c in choices.values()), Layout(choices=choices)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from solvers.budget import Budget, Map, Task, run
 from solvers.schedule.goal import Built, Draft, Goal, closure, out_of_reach
-from solvers.schedule.optimized.depths import Depths, Layout, choose_depths
+from solvers.schedule.optimized.depths import MANY_ATOMS, Depths, Layout, choose_depths
 from solvers.schedule.optimized.explore import explore
 from solvers.schedule.optimized.pricing import Choice, readable
 from solvers.schedule.optimized.purse import ExploreTask
@@ -35,8 +35,9 @@ def draft_optimized(goal: Goal, map: Map, budget: Budget) -> Draft:
         owners: Sequence[tuple[_Builder, Task]] = [
             (b, task) for b in builders if not b.failed for task in tasks(b)
         ]
-        results = run(step, function, [task for _, task in owners], map, budget)
-        for (builder, _), built in zip(owners, results, strict=True):
+        # The last atoms are the dearest, so they go first and are not the ones that are hurried.
+        results = run(step, function, [task for _, task in reversed(owners)], map, budget)
+        for (builder, _), built in zip(owners, reversed(results), strict=True):
             builder.add(built)
 
     build("opening", top_up, _Builder.openings)
@@ -63,6 +64,7 @@ class _Builder:
             for member in [name, *choice.twins]
         }
         self.held = Counter(goal.history)
+        self.coarseness = max(len(self.leaders) / MANY_ATOMS, 1.0)
         self.built, self.failed, self.hurry_at = list[Built](), set[str](), hurry_at
 
     def add(self, built: Built) -> None:
@@ -109,7 +111,7 @@ class _Builder:
                     depth=choice.depth,
                     rounds=max(choice.depth, choice.held) - start,
                     last_rounds=choice.held - start,
-                    grain=GRAIN * total / math.sqrt(len(self.leaders)),
+                    grain=GRAIN * total * self.coarseness**2 / math.sqrt(len(self.leaders)),
                     hurry_at=self.hurry_at,
                 )
                 held |= dict.fromkeys(group, choice.held)
@@ -124,7 +126,7 @@ class _Builder:
         prior = goal.instance.atoms[goal.instance.index[dearest]].prior
         first, last = held[dearest], max(goal.samples[name] for name in lacking)
         span = max(readable(prior, last) / first, 1.0) if self.choices[dearest].top_up_rounds else 1
-        count = min(max(round(math.log(span, TOP_UP_RATIO)), 1), MAX_TOP_UPS)
+        count = max(round(min(math.log(span, TOP_UP_RATIO), MAX_TOP_UPS / self.coarseness)), 1)
         for level in [*(round(first * span ** (step / count)) for step in range(1, count)), last]:
             raised = {name: max(min(goal.samples[name], level), held[name]) for name in lacking}
             yield from self._top_up(self._sees(held), {a: n - held[a] for a, n in raised.items()})
@@ -146,4 +148,5 @@ class _Builder:
             relies=self.depths.relies,
             games=None,
             left_out=self.depths.stuck,
+            hurried=time.time() > self.hurry_at,
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from solvers.schedule.funding import Funding, total_log_mass
 from solvers.schedule.goal import Built
+from solvers.schedule.optimized.proposals import grid_reads
 from solvers.schedule.optimized.purse import ExploreTask, Purse, Unaffordable
 from solvers.schedule.optimized.route import Route, cheapest_route
 from solvers.schedule.plan import MAX_ROUNDS, Region, Segment, Stage
@@ -77,7 +78,7 @@ class _Climb:
 
     def _step(self, rung: int, route: Route) -> _Step:
         before, region = self.ladder.region(rung), self.ladder.region(route.rung)
-        added = self.runs.inside(region, [before])
+        added = self.runs.inside(region, [before], grid_reads(self.runs.view))
         log_ratio = total_log_mass(added) - total_log_mass(self.runs.inside(before))
         if route.jump:
             funding = self.purse.fund(rung, added, self.task.rounds, 0.0)

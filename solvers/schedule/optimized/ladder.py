@@ -72,8 +72,10 @@ def _leads(family: Family, atom: int, sight: Sight, actions: Mask) -> Floats:
 
 def seed_means(family: Family, atom: int, action: Mask, sight: Sight, slack: float) -> Floats:
     """Means at which `action` leads, as far as they can. Atoms move as their variance allows."""
-    means = sight.prior.copy()
     limit = np.where(action, sight.highest, sight.lowest)
+    substitutes = (family.roles == family.roles[atom]) & ~action
+    level = np.maximum(sight.prior[atom] + slack, limit)
+    means = np.where(substitutes & (sight.prior > level + TIE / 10), level, sight.prior)
     for _ in range(50 * family.size):
         lead = action.astype(np.float64) - family.best(means, without=atom)
         short = -(lead @ means) - slack

@@ -1,6 +1,7 @@
 """The order of exploration: next is the least unattractive atom that can be recommended at all."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -27,19 +28,20 @@ def find_order(goal: Goal) -> Order:
     ranked = np.lexsort((-deep.prior, np.round(regret, 12))).tolist()
     pending = sorted(dict.fromkeys(asked + ranked), key=lambda atom: not free[atom])
     seen, relies = instance.mask(name for name, n in goal.history.items() if n), {}
-    while pending:
-        for atom in pending:
-            known = seen.copy()
-            known[atom] = False
-            sight = _restricted(deep, known)
-            action, lead = best_lead(instance.family, atom, sight, goal.slack)
-            if lead >= -goal.slack - TIE or seen[atom]:
-                break
-            if atom in asked:
-                problem = f"{instance.names[atom]!r} cannot be explored at its place."
-                raise InputError("order", problem, "Move it later, or leave out the order.")
-        else:
+
+    def outlook(atom: int) -> tuple[Sight, Mask, bool]:
+        sight = _restricted(deep, seen & (np.arange(len(seen)) != atom))
+        action, lead = best_lead(instance.family, atom, sight, goal.slack)
+        if atom in asked and lead < -goal.slack - TIE and not seen[atom]:
+            problem = f"{instance.names[atom]!r} cannot be explored at its place."
+            raise InputError("order", problem, "Move it later, or leave out the order.")
+        return sight, action, lead >= -goal.slack - TIE
+
+    while True:  # an atom that cannot be seeded may still earn more samples from its history
+        seedable = (atom for atom in pending if outlook(atom)[2] or (seen[atom] and atom in asked))
+        if (atom := next(chain(seedable, (a for a in pending if seen[a])), None)) is None:
             break
+        sight, action, _ = outlook(atom)
         moved = seed_means(instance.family, atom, action, sight, goal.slack) != deep.prior
         relies[instance.names[atom]] = instance.named(moved)
         seen[atom] = True
@@ -54,7 +56,7 @@ def with_twins(goal: Goal, names: list[str], free: list[str]) -> list[list[str]]
     for name in names:
         atom = instance.index[name]
         key = (
-            instance.family.role(atom),
+            instance.family.roles[atom],
             instance.atoms[atom].prior.model_dump_json(),
             goal.samples.get(name),
         )

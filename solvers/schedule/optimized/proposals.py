@@ -102,14 +102,17 @@ def over_actions(setting: Setting, atom: int, debt: Floats, rounds: int) -> Prop
     )
 
 
+def grid_reads(view: View) -> list[str]:
+    """The atoms whose means vary, or none if they are too many for a grid."""
+    names = [name for name, signal in view.items() if signal.highest > signal.lowest]
+    return names if len(names) <= MAX_READ else []
+
+
 def on_grid(setting: Setting, needs: dict[int, int], guess: float) -> Proposal | None:
     """A policy and duties that choose among all actions, if there are few atoms and actions."""
     instance = setting.instance
-    read, duty_read = (
-        [name for name, signal in view.items() if signal.highest > signal.lowest]
-        for view in (setting.informed_view, setting.duty_view)
-    )
-    if not 0 < len(duty_read) <= len(read) <= MAX_READ or instance.family.count > 10 * MAX_ACTIONS:
+    read, duty_read = grid_reads(setting.informed_view), grid_reads(setting.duty_view)
+    if not (read and duty_read) or instance.family.count > 10 * MAX_ACTIONS:
         return None
     actions = instance.family.listed
     actions = actions[actions[:, list(needs)].any(axis=1)]
