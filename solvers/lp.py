@@ -79,23 +79,6 @@ class LinearProgram:
         prices = _finite(_filled(costs, len(where)))
         _check(self._highs.changeColsCost(len(where), where, prices), "the costs")
 
-    def set_column_bounds(self, columns: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> None:
-        where = np.asarray(columns, dtype=np.int32)
-        bounds = _filled(lower, len(where)), _filled(upper, len(where))
-        _check(self._highs.changeColsBounds(len(where), where, *bounds), "the bounds")
-
-    def set_row_bounds(self, rows: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> None:
-        where = np.asarray(rows).tolist()
-        bounds = _filled(lower, len(where)), _filled(upper, len(where))
-        for row, low, high in zip(where, *bounds, strict=True):
-            _check(self._highs.changeRowBounds(row, low, high), "the bounds")
-
-    def delete_columns(self, columns: ArrayLike) -> None:
-        """Later columns move down. The basis survives if the deleted ones were not in it."""
-        where = np.unique(np.asarray(columns, dtype=np.int32))
-        _check(self._highs.deleteCols(len(where), where), "the deletion")
-        self.columns -= len(where)
-
     def solve(self, seconds: float = math.inf) -> Solution:
         """An optimum. A warm start that fails is followed by one cold start."""
         limit = self._highs.getRunTime() + seconds  # HiGHS counts the time of all runs

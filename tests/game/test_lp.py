@@ -25,13 +25,10 @@ def test_changes_are_solved_again(program):
     program.solve()
     assert program.add_columns([5.0], np.array([[1.0]]), upper=2.0) == range(2, 3)
     assert program.solve().objective == pytest.approx(15)
-    program.set_row_bounds([1], -np.inf, 0.0)
-    assert program.solve().objective == pytest.approx(14)
     program.set_costs([1], 4.0)
-    program.set_column_bounds([2], 0.0, 1.0)
-    assert program.solve().objective == pytest.approx(17)
-    program.delete_columns([0])
-    assert program.solve().values == pytest.approx([3, 1])
+    solution = program.solve()
+    assert solution.objective == pytest.approx(18)
+    assert solution.values == pytest.approx([0, 2, 2])
 
 
 def test_failures_are_raised(program):
