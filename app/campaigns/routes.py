@@ -1,4 +1,4 @@
-"""The router of /v1/campaigns, and the routes for a campaign's owner."""
+"""The routes that start a campaign, and those for its owner."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, FastAPI, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
-from app.campaigns import serving, succession
+from app.campaigns import succession
 from app.campaigns.access import Campaigns, Owned
 from app.campaigns.export import export
 from app.campaigns.opening import Opening, open_campaign, open_successor
@@ -48,7 +48,6 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 router = APIRouter(
     prefix="/v1/campaigns", tags=["campaigns"], route_class=UnparsedRoute, lifespan=_lifespan
 )
-router.include_router(serving.router)
 
 
 @router.post(

@@ -24,7 +24,12 @@ from app.service.responses import problems
 from app.service.solving import UnparsedRoute
 from app.service.spec import shown_as
 
-router = APIRouter(prefix="/{id}", responses=problems(404), route_class=UnparsedRoute)
+router = APIRouter(
+    prefix="/v1/campaigns/{id}",
+    tags=["campaigns"],
+    responses=problems(404),
+    route_class=UnparsedRoute,
+)
 
 _EVENT, _EVENTS = {"event_id": "visit-1"}, {"event_ids": ["visit-2", "visit-3"]}
 _REWARD = {**_EVENT, "rewards": {"a": 1}}

@@ -1,5 +1,6 @@
 """Restates pydantic's errors as a field, a problem and a remedy, without echoing values."""
 
+import gc
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from solvers.errors import InputError
 
 Parsed = TypeVar("Parsed")
 MAX_FAULTS = 20
+MAX_EXPLAINED = 200_000  # pydantic can only list all faults or none, and this many take a second
 
 _SENTENCES = {
     "missing": ("It is missing.", "Add it."),
@@ -39,12 +41,18 @@ class InvalidDocument(InputError):
 
 def parse(adapter: TypeAdapter[Parsed], body: bytes) -> Parsed:
     """The record in a JSON document. Raises `InputError`."""
+    gc.disable()  # on a large document, it would take most of the time and find nothing
     try:
         return adapter.validate_json(body)
     except ValidationError as error:
+        if (count := error.error_count()) > MAX_EXPLAINED:
+            remedy = "Check that it is the right document, or send a small part to see the faults."
+            raise InputError("body", f"It has {count:,} faults.", remedy) from None
         errors = error.errors(include_url=False, include_input=False)
         document = None if errors[0]["type"] == "json_invalid" else from_json(body)
         raise explain(errors, document) from None
+    finally:
+        gc.enable()
 
 
 def explain(errors: Iterable[Mapping[str, Any]], document: object) -> InvalidDocument:

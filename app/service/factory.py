@@ -13,6 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from app.campaigns import routes as campaigns
+from app.campaigns import serving
 from app.jobs import routes as jobs
 from app.jobs.queue import job_queue
 from app.pool.pool import Pool
@@ -57,7 +58,7 @@ def create_app(settings: Settings, pool: Pool) -> FastAPI:
         lifespan=_lifespan,
     )
     app.state.settings, app.state.pool = settings, pool
-    for router in (solving.router, jobs.router, campaigns.router, report.router):
+    for router in (solving.router, jobs.router, campaigns.router, serving.router, report.router):
         app.include_router(
             router, dependencies=[Depends(require_key)], responses=problems(401, 403, 413, 422, 503)
         )

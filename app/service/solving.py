@@ -21,7 +21,7 @@ from app.service.responses import json_response, problems
 from app.service.spec import shown_as
 from app.settings import Settings
 
-MAX_PARSED_MB = 16  # of a body that the server parses itself, which holds up other calls
+MAX_PARSED_MB = 4  # of a body that the server parses itself, which holds up other calls
 
 
 def unparsed(record: Any) -> PlainValidator:

@@ -47,9 +47,7 @@ def _amend(operation: dict[str, Any]) -> None:
     # Beside a $ref, the docs page would not show an example.
     for media in operation.get("requestBody", {}).get("content", {}).values():
         if examples := media["schema"].pop("examples", None):
-            media["example"] = (
-                json.loads(examples[0]) if isinstance(examples[0], str) else examples[0]
-            )
+            media["example"] = json.loads(examples[0])
     # FastAPI lists the schemes as alternatives. A token is always needed, and the key only if set.
     if schemes := [name for entry in operation.get("security", []) for name in entry]:
         keyless = [name for name in schemes if name != "ApiKey"]

@@ -78,7 +78,7 @@ def test_deleting_cancels_and_then_removes(server):
 
 
 def test_a_full_queue_answers_429_and_ended_jobs_expire(database_url):
-    settings = {"run_jobs": False, "job_queue": 2, "job_retention_seconds": 0.1}
+    settings = {"run_jobs": False, "cores": 1, "job_queue": 2, "job_retention_seconds": 0.1}
     with Server(database_url=database_url, **settings) as server:
         first, second = (submit(server.client, "game", example("game")) for _ in range(2))
         refused = server.client.post("/v1/jobs", json={"kind": "game", "request": example("game")})

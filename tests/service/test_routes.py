@@ -68,6 +68,16 @@ def test_the_example_on_the_docs_page_runs(client, spec, path):
     assert response.is_success, response.text
 
 
+def test_the_examples_of_a_campaign_run_in_their_order_on_the_page(client, spec):
+    campaign = client.post("/v1/campaigns", json=example("audit")).json()
+    for path, calls in spec["paths"].items():
+        for method, call in calls.items():
+            if "/campaigns/" in path and "requestBody" in call:
+                body = call["requestBody"]["content"]["application/json"]["example"]
+                url = path.format(**campaign)
+                client.request(method, url, json=body, headers=bearer(campaign)).raise_for_status()
+
+
 def test_the_docs_page_loads_nothing_from_elsewhere(client):
     links = re.findall(r'(?:src|href)="([^"]+)"', client.get("/docs").text)
     assert len(links) >= 2
@@ -126,6 +136,24 @@ def test_text_that_is_no_request_is_refused(client, text):
         problem(client.post(path, content=text, headers=headers), 422)
 
 
+def test_oversized_plans_policies_and_batches_are_refused(client):
+    plan, decision = example("audit")["plan"], example("decide")
+    long = {"plan": plan | {"stages": plan["stages"][:1] * 2001}}
+    for path in ("/v1/audits", "/v1/campaigns"):
+        assert problem(client.post(path, json=long), 422)["field"] == "plan.stages"
+    decision["policy"]["rules"] *= 2001
+    assert (
+        problem(client.post("/v1/policies/decide", json=decision), 422)["field"] == "policy.rules"
+    )
+    junk = dict.fromkeys(range(300_000))
+    assert "300,002 faults" in problem(client.post("/v1/plans", json=junk), 422)["detail"]
+    problem(client.post("/v1/campaigns/any/rewards/batch", json=["x" * 2**22]), 413)
+
+
+def test_a_new_database_is_private(server):
+    assert (server.folder / "bicplan.db").stat().st_mode & 0o077 == 0
+
+
 def test_unknown_paths_methods_and_parameters_are_problems(client):
     problem(client.get("/v1/nothing"), 404)
     problem(client.get("/v1/games"), 405)
@@ -147,7 +175,15 @@ def test_workers_are_forked_from_a_process_without_threads(server):
     assert all(parent.num_threads() == 1 for parent in parents)
 
 
-@pytest.mark.parametrize("setting", [{"cores": 0}, {"api_key": ""}, {"database_url": "sqlite://"}])
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"cores": 0},
+        {"api_key": ""},
+        {"database_url": "sqlite://"},
+        {"database_url": "sqlite:///no/such.db"},
+    ],
+)
 def test_a_bad_setting_is_named(setting):
     with Program("worker", **setting) as program:
         assert program.process.wait(120) != 0
@@ -155,13 +191,14 @@ def test_a_bad_setting_is_named(setting):
         assert "Traceback" not in program.log
 
 
-class TestGuardedServer:
-    @pytest.fixture(scope="class")
-    def guarded(self):
-        with Server(api_key="sesame", cores=1, call_queue=0, max_body_mb=0.01) as server:
-            server.client.headers["X-API-Key"] = "sesame"
-            yield server
+@pytest.fixture(scope="class")
+def guarded():
+    with Server(api_key="sesame", cores=1, call_queue=0, max_body_mb=0.01) as server:
+        server.client.headers["X-API-Key"] = "sesame"
+        yield server
 
+
+class TestGuardedServer:
     def start_solving(self, server):
         body = json.dumps(lasting(400)).encode()
         connection = socket.create_connection(("127.0.0.1", server.client.base_url.port))
@@ -187,6 +224,7 @@ class TestGuardedServer:
         body = json.dumps(with_atoms(*beta_atoms(50) * 4)).encode()
         problem(post_text(guarded.client, "/v1/games", body), 413)
         problem(post_text(guarded.client, "/v1/games", iter([body])), 413)
+        problem(guarded.client.post("/v1/games", content=body, headers={"X-API-Key": "other"}), 401)
 
     def test_a_full_pool_says_so_and_is_freed_when_its_clients_leave(self, guarded):
         wait_for(lambda: guarded.client.get("/v1/jobs").text.count('"expires_at":null') == 0)

@@ -1,3 +1,0 @@
-from app.errors.faults import parse
-
-__all__ = ["parse"]
