@@ -4,7 +4,7 @@ name: bicplan
 x-bicplan: &bicplan
   build: .
   restart: unless-stopped
-  stop_grace_period: 20s
+  stop_grace_period: 30s
   depends_on:
     database:
       condition: service_healthy

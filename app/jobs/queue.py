@@ -1,5 +1,6 @@
-"""Starts and stops the queue. DBOS allows one for each process."""
+"""Starts and stops the queue. DBOS allows one for each process, and the process ends with it."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -16,6 +17,7 @@ from app.settings import Settings
 from app.storage.database import database_url, open_engine
 
 SWEEP_SECONDS = 2
+STOP_SECONDS = 20
 
 
 @contextmanager
@@ -28,20 +30,37 @@ def job_queue(settings: Settings, pool: Pool) -> Iterator[Jobs]:
             presence, url = None, _own_file(url)
         config = _config(url, presence.id if presence else "local", settings)
         DBOS(config=config)
-        client = DBOSClient(
-            system_database_url=config["system_database_url"],
-            serializer=DBOSPortableJSONSerializer(),
-            retry_connection_errors=False,
-            lazy=True,
-        )
-        stack.callback(client.destroy)
+        # While the database is away, a call is refused at once, but a running job waits for it.
+        jobs = Jobs(stack.enter_context(_client(config, patient=False)), settings)
+        patient = Jobs(stack.enter_context(_client(config, patient=True)), settings)
         stack.callback(DBOS.destroy, destroy_registry=True)
         stack.callback(pool.close)
-        jobs = Jobs(client, settings)
-        Runner(jobs, pool, settings, shared=presence is not None).register()
+        Runner(patient, pool, settings, shared=presence is not None).register()
         _launch(settings, [JOB, TASK] if presence else [JOB])
         stack.enter_context(_repeating(lambda: _sweep(jobs, presence)))
+        stack.callback(_limit_the_stop)
         yield jobs
+
+
+@contextmanager
+def _client(config: DBOSConfig, *, patient: bool) -> Iterator[DBOSClient]:
+    client = DBOSClient(
+        system_database_url=config["system_database_url"],
+        serializer=DBOSPortableJSONSerializer(),
+        retry_connection_errors=patient,
+        lazy=True,
+    )
+    try:
+        yield client
+    finally:
+        client.destroy()
+
+
+def _limit_the_stop() -> None:
+    """DBOS would wait for a database that is away for ever. An abrupt end loses nothing."""
+    timer = threading.Timer(STOP_SECONDS, os._exit, [1])
+    timer.daemon = True
+    timer.start()
 
 
 def _own_file(url: URL) -> URL:

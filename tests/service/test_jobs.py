@@ -1,11 +1,14 @@
 import json
+import os
 import sqlite3
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 
 import psutil
 import pytest
+from sqlalchemy import make_url, text
 
 from app.examples import example
+from app.storage.database import open_engine
 from benchmarks.harness import Program, Server, wait_for
 from tests.service.helpers import alive, bearer, beta_atoms, lasting
 
@@ -103,6 +106,38 @@ def test_jobs_survive_a_killed_server_and_a_stopped_one(database_url):
             assert read(server.client, endless).json()["status"] == "running"
             halt()
         assert ended(server.client, queued)["result"]["method"] == "optimized"
+
+
+def test_a_job_over_its_memory_cap_fails_alone():
+    hungry = {"instance": {"atoms": beta_atoms(4)}, "atom": "item 3", "samples": 19}
+    with Server(cores=1, memory_mb=400) as server:
+        first = submit(server.client, "game", hungry | {"method": "dense", "time_limit": 300})
+        second = submit(server.client, "game", example("game"))
+        assert "400 MB" in ended(server.client, first)["error"]["detail"]
+        assert ended(server.client, second)["status"] == "succeeded"
+
+
+@contextmanager
+def outage(url):
+    """PostgreSQL drops the database's connections, and refuses new ones."""
+    name, engine = make_url(url).database, open_engine(os.environ["BICPLAN_TEST_POSTGRES_URL"])
+    drop = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = :name"
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.execute(text(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false"))
+        connection.execute(text(drop), {"name": name})
+        yield
+        connection.execute(text(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true"))
+    engine.dispose()
+
+
+def test_a_running_job_outlasts_an_outage_of_the_database(postgres_url):
+    with Server(database_url=postgres_url, cores=1) as server:
+        job = submit(server.client, "linear_audit", lasting(3))
+        under_way(server.client, job)
+        with outage(postgres_url):
+            wait_for(lambda: read(server.client, job).status_code == 503)
+            wait_for(lambda: server.metric("bicplan_workers_busy") == 0)
+        assert ended(server.client, job)["status"] == "succeeded"
 
 
 def test_two_workers_share_jobs_and_take_over_from_each_other(postgres_url):
