@@ -164,5 +164,5 @@ class _Run:
             raise OverCap("", problem, OUT_OF_MEMORY.remedy)
         if now - self._started > self._work.seconds:
             problem = f"The solve needs more than its cap of {self._work.seconds:g} seconds."
-            remedy = "Lower `time_limit` or the size of the request, or post it to /v1/jobs."
+            remedy = "Lower `time_limit` or the size of the request. A job has a longer cap."
             raise OverCap("", problem, remedy)

@@ -66,8 +66,7 @@ async def solve(http: Request, function: Callable[..., Any], request: object) ->
     pool: Pool = http.app.state.pool
     settings: Settings = http.app.state.settings
     if pool.load >= settings.call_queue:
-        remedy = "Try again later, or post the request to /v1/jobs."
-        raise Busy("", "Too many calls are waiting for a worker.", remedy)
+        raise Busy("", "Too many calls are waiting for a worker.", "Try again later.")
     work = pool.submit(Work(solver_of(function).call(request), settings.call_seconds))
     outcome, departure = asyncio.wrap_future(work), asyncio.ensure_future(_departure(http))
     try:
