@@ -18,7 +18,7 @@ class Campaign:
 
     def script(self, progress: Progress) -> Script:
         """The running segment's script. It is kept until anything that it reads changes."""
-        reads = progress.stage, progress.segment, progress.first, progress.frozen
+        reads = progress.stage, progress.segment, progress.phase, progress.first, progress.frozen
         if self._script is None or self._script[0] != reads:
             self._script = reads, progress.script(self.course)
         return self._script[1]

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from solvers.schedule.plan import Schedule
-from solvers.schedule.scheduler import depths_read
+from solvers.schedule.scheduler import all_depths
 from solvers.types import Record
 
 Marks = list[dict[int, int]]  # for each atom, the successes among its first so many samples
@@ -37,8 +37,8 @@ class Course(Record):
             for name, count in counts.items():
                 last[instance.index[name]][count] = number
             if number < len(stages):
-                for atom, depth in enumerate(depths_read(instance, stages[number]).tolist()):
-                    last[atom][depth] = number
+                for atom, depths in enumerate(all_depths(instance, stages[number]).T.tolist()):
+                    last[atom].update(dict.fromkeys(depths, number))
         return last
 
     def thompson_coins(self, rounds_issued: int) -> np.random.Generator:

@@ -44,7 +44,7 @@ class Progress(BaseModel):
     answered: int = 0  # events that were rewarded or cancelled; kept only without a window
     stage: int = 0
     segment: int = 0
-    phase: int = 0
+    phase: int = 0  # of this segment; each follow-up counts as a phase of its own
     slots: int = 0  # of this phase, served at least once
     owed: int = 0  # slots that were cancelled, and are still to be served again
     barrier: int = 0  # the round of the plan's latest event
@@ -77,7 +77,10 @@ class Progress(BaseModel):
         return self.stage == len(course.schedule.stages)
 
     def slots_left(self, course: Course) -> int:
-        return 0 if self.finished(course) else int(self._segment(course).length) - self.slots
+        if self.finished(course):
+            return 0
+        legs = self._segment(course).legs
+        return legs[self.phase % len(legs)] - self.slots
 
     def plan_rounds(self, course: Course) -> int:
         """How many of the plan's slots have been served."""
@@ -85,7 +88,7 @@ class Progress(BaseModel):
         done = sum(segment.rounds for stage in stages[: self.stage] for segment in stage.segments)
         if not self.finished(course):
             done += sum(segment.rounds for segment in stages[self.stage].segments[: self.segment])
-            done += self.phase * int(self._segment(course).length)
+            done += self._phase_start(course)
         return done + self.slots - self.owed
 
     def mode(self, course: Course) -> CampaignMode:
@@ -111,7 +114,7 @@ class Progress(BaseModel):
         if self.mode(course) != "wait" or self.closed < self.barrier:
             return
         self.slots, self.phase = 0, self.phase + 1
-        if self.phase == self._segment(course).phases:
+        if self._phase_start(course) == self._segment(course).rounds:
             self.phase, self.segment = 0, self.segment + 1
             self.frozen = self.planned.model_copy(deep=True)
         if self.segment == len(course.schedule.stages[self.stage].segments):
@@ -123,13 +126,20 @@ class Progress(BaseModel):
         self._read_first(course)
 
     def take_slots(self, course: Course, script: scheduler.Script, count: int) -> list[Atoms]:
-        start = self.phase * int(self._segment(course).length) + self.slots
+        start = self._phase_start(course) + self.slots
         self.slots += count
         return [_atoms(script.at(offset)[0]) for offset in range(start, start + count)]
 
     def script(self, course: Course) -> scheduler.Script:
         coins = scheduler.toss(course.secret, self.stage, self.segment, 1, len(self.first))
-        frozen = scheduler.Frozen(np.array([self.first]), *self.frozen.rows())
+        depths = scheduler.check_depths(
+            course.schedule.instance, course.schedule.stages[self.stage]
+        )
+        checked = [
+            np.array([[marks.get(depth, 0) for marks, depth in zip(self.marks, row, strict=True)]])
+            for row in depths.tolist()
+        ]
+        frozen = scheduler.Frozen(np.array([self.first]), *self.frozen.rows(), checked)
         return scheduler.script(course.schedule, self.stage, self.segment, frozen, coins)
 
     def outside_plan(self, course: Course, count: int) -> list[Atoms]:
@@ -142,6 +152,11 @@ class Progress(BaseModel):
 
     def _segment(self, course: Course) -> Segment:
         return course.schedule.stages[self.stage].segments[self.segment]
+
+    def _phase_start(self, course: Course) -> int:
+        legs = self._segment(course).legs
+        whole, leg = divmod(self.phase, len(legs))
+        return whole * sum(legs) + sum(legs[:leg])
 
     def _read_first(self, course: Course) -> None:
         if self.finished(course):

@@ -30,7 +30,9 @@ def status(store: Store, campaign: Campaign) -> CampaignStatus:
         stages=len(plan.stages),
         plan_rounds_served=progress.plan_rounds(course),
         plan_rounds=float(plan.length),
-        phases=sum((part.phases for stage in plan.stages for part in stage.segments), 0.0),
+        phases=sum(
+            (part.phases * len(part.legs) for stage in plan.stages for part in stage.segments), 0.0
+        ),
         samples=dict(zip(plan.instance.names, progress.samples, strict=True)),
         history=plan.history,
         guaranteed=course.guaranteed[progress.stage],

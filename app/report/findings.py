@@ -54,7 +54,7 @@ def spread(plan: Plan, stage: Stage) -> Curve:
         growth = segment.reach.log_share - segments[index - 1].reach.log_share
         start = ends[index - 1] if index else 0.0
         for phase in np.unique(np.geomspace(1, segment.phases, MOST_POINTS).round()):
-            rounds.append(start + phase * segment.length)
+            rounds.append(start + phase * float(sum(segment.legs)))
             heights.append((log_mass - growth * (1 - phase / segment.phases)) / math.log(10))
     name = f"{stage.atom} and {len(stage.twins)} more" if stage.twins else str(stage.atom)
     return Curve(name, rounds, np.maximum.accumulate(heights).tolist())

@@ -47,6 +47,9 @@ class Instance(Record):
     def family(self) -> Family:
         return self.actions.family(self.index)
 
+    def prior(self, name: str) -> Prior:
+        return self.atoms[self.index[name]].prior
+
     @property
     def prior_means(self) -> Floats:
         return np.array([atom.prior.mean for atom in self.atoms])

@@ -66,7 +66,7 @@ class BetaPrior(Record):
 
     def log_zeros(self, samples: int) -> float:
         """log P[no success]."""
-        return float(np.log1p(-self.alpha / (self.alpha + self.beta + np.arange(samples))).sum())
+        return float(-np.log1p(self.alpha / (self.beta + np.arange(samples))).sum())
 
     def last_count(self, samples: int) -> int:
         """A count above which every probability underflows."""

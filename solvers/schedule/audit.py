@@ -6,6 +6,7 @@ found here are therefore lower bounds, and `bic` is a proof.
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -15,12 +16,15 @@ from solvers.budget import Budget, Map
 from solvers.game import mixture
 from solvers.game.rules.base import Moments
 from solvers.model.instance import Instance
+from solvers.model.screening import Checks
 from solvers.schedule.plan import EVERYWHERE, Schedule, Segment, Stage
 from solvers.schedule.regions import Part, Population
 from solvers.types import Floats, Mask, Record
 
 GAP_TOLERANCE = 1e-9  # rounding, per unit of the probability of a recommendation
 SEGMENTS_PER_TASK = 40
+
+Term = tuple[float, Moments]  # what is signalled, with the logarithm of its scale
 
 
 class SegmentGap(Record):
@@ -50,11 +54,13 @@ class Gaps(Record):
 
 
 def audit_plan(plan: Schedule, map: Map = map, budget: Budget = Budget()) -> Audit:
-    tasks, segments = list(_tasks(plan)), list[SegmentGap]()
+    """Gaps mean nothing if a stage reads samples that may not exist, so they are then left out."""
+    samples, problems = count_samples(plan)
+    unfounded = any(problem.startswith("Stage") for problem in problems)
+    tasks, segments = [] if unfounded else list(_tasks(plan)), list[SegmentGap]()
     for done, gaps in enumerate(map(least_gaps, tasks), start=1):
         segments += gaps.segments
         budget.progress("audit", done, len(tasks))
-    samples, problems = count_samples(plan)
     problems += [
         f"Stage {gap.stage}, segment {gap.segment}: {gap.recommended} is recommended, but "
         f"{gap.alternative} is better by {-gap.least_gap:.3g}."
@@ -82,18 +88,33 @@ def _tasks(plan: Schedule) -> Iterator[GapTask]:
 def count_samples(plan: Schedule) -> tuple[dict[str, int], list[str]]:
     """The samples that every run ends with, and each place that counts on more than it holds."""
     held = {name: plan.history.get(name, 0) for name in plan.instance.names}
+    screened = dict[str, Checks]()  # the atoms that every run has sampled until a check failed
     problems = []
     for number, stage in enumerate(plan.stages):
-        problems += _shortfalls(f"Stage {number} reads", stage.sees, held)
-        followed = stage.segments[: None if stage.segments[-1].phases > 1 else -1]
-        for gains in (segment.gains for segment in followed):  # their runs go on to be informed
-            own = {name: held[name] + gains[name] for name in stage.learns}
-            problems += _shortfalls(f"Stage {number} reads", stage.learns, own)
+        reads, checks = f"Stage {number} reads", stage.checks
+        done = {name for name in checks if checks[name] == screened.get(name)}
+        problems += _shortfalls(reads, {a: n for a, n in stage.sees.items() if a not in done}, held)
+        informs = stage.segments[-1].phases > 1 or stage.atom in checks
+        for segment in stage.segments[: None if informs else -1]:
+            problems += _shortfalls(reads, *_learned(stage, segment, held))
         if stage.segments[-1].reach == EVERYWHERE:
+            screened |= {name: checks[name] for name in stage.learns if name in checks}
             for name, gain in stage.gains.items():
                 held[name] += gain
     problems += _shortfalls("The plan promises", plan.samples, held)
     return held, list(dict.fromkeys(problems))
+
+
+def _learned(
+    stage: Stage, segment: Segment, held: dict[str, int]
+) -> tuple[dict[str, int], dict[str, int]]:
+    """What informed runs read of the stage's atoms, and what a run holds after its duties."""
+    gains = segment.gains
+    wanted, own = stage.learns, {name: held[name] + gains[name] for name in stage.learns}
+    for name, cover in zip(stage.learns, segment.covers, strict=False):
+        if name in stage.checks and name in cover:  # the follow-ups take it from there
+            wanted[name] = stage.checks[name][0].samples
+    return wanted, own
 
 
 def _shortfalls(claim: str, wanted: dict[str, int], held: dict[str, int]) -> list[str]:
@@ -105,14 +126,24 @@ def _shortfalls(claim: str, wanted: dict[str, int], held: dict[str, int]) -> lis
 
 
 def least_gaps(task: GapTask) -> Gaps:
-    found = []
+    instance, found = task.instance, []
     for number, stage in enumerate(task.stages, start=task.first):
-        uninformed = Population(task.instance, stage.sees)
-        knowing = Population(task.instance, stage.sees | stage.learns)
+        uninformed = Population(instance, stage.sees, stage.checks)
+        knowing = Population(instance, stage.sees | stage.learns, stage.checks)
         for index, segment in enumerate(stage.segments):
-            terms = _terms(stage, segment, *_runs(stage, index, uninformed, knowing))
-            actions, means = _conditional_means(task.instance, segment, terms)
-            gap, action, rival = _least_gap(task.instance, actions, means)
+            informed, on_duty = _runs(stage, index, uninformed, knowing)
+            policy = [(p.log_mass, mixture.moments(segment.policy, p.view)) for p in informed]
+            duties = [
+                [(p.log_mass, d.rule.moments(p.view)) for p in on_duty] for d in segment.duties
+            ]
+            legs = [_first_leg(stage, segment, policy, duties)] + [
+                chain(policy, _follow_up(stage, segment, leg, duties, knowing))
+                for leg in range(len(segment.follow_ups))
+            ]
+            actions, means = zip(
+                *(_conditional_means(instance, segment, t) for t in legs), strict=True
+            )
+            gap, action, rival = _least_gap(instance, np.vstack(actions), np.vstack(means))
             found.append(
                 SegmentGap(
                     stage=number,
@@ -125,19 +156,31 @@ def least_gaps(task: GapTask) -> Gaps:
     return Gaps(segments=found)
 
 
-def _terms(
-    stage: Stage, segment: Segment, informed: list[Part], on_duty: list[Part]
-) -> Iterator[tuple[float, Moments]]:
-    """What is signalled in a round of the segment, as moments with the logarithm of their scale."""
+def _first_leg(
+    stage: Stage, segment: Segment, policy: list[Term], duties: list[list[Term]]
+) -> Iterator[Term]:
+    """What is signalled in each of the first `length` rounds of a phase."""
     busy = sum(duty.rounds for duty in segment.duties) if stage.atom is None else 0
     if free := int(segment.length) - busy:
-        for part in informed:
-            scale = part.log_mass + math.log(free / segment.length)
-            yield scale, mixture.moments(segment.policy, part.view)
-    for duty in segment.duties:
-        for part in on_duty:
-            scale = part.log_mass + math.log(duty.rounds / segment.length)
-            yield scale, duty.rule.moments(part.view)
+        yield from ((scale + math.log(free / segment.length), sent) for scale, sent in policy)
+    for duty, terms in zip(segment.duties, duties, strict=True):
+        yield from ((scale + math.log(duty.rounds / segment.length), sent) for scale, sent in terms)
+
+
+def _follow_up(
+    stage: Stage, segment: Segment, leg: int, duties: list[list[Term]], knowing: Population
+) -> Iterator[Term]:
+    """The duties in a round of a follow-up. Only its own atom's mean differs from the first leg."""
+    log_share = math.log(stage.follow_up_rounds[leg] / segment.follow_ups[leg])
+    for name, terms in zip(stage.learns, duties, strict=True):
+        passed, column = knowing.screened[name], list(knowing.view).index(name)
+        for scale, sent in terms:
+            moment = sent.moment.copy()
+            moment[:, column] = sent.mass * passed.means[leg]
+            yield (
+                scale + log_share + passed.log_chances[leg],
+                Moments(sent.actions, sent.mass, moment),
+            )
 
 
 def _runs(
@@ -162,7 +205,7 @@ def _runs(
 
 
 def _conditional_means(
-    instance: Instance, segment: Segment, terms: Iterator[tuple[float, Moments]]
+    instance: Instance, segment: Segment, terms: Iterator[Term]
 ) -> tuple[Mask, Floats]:
     """Each recommended action, and the mean rates given that it is recommended."""
     remap = {frozenset(entry.signal): frozenset(entry.action) for entry in segment.remap}

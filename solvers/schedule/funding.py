@@ -35,10 +35,23 @@ class Proposal:
 
 
 @dataclass(frozen=True, slots=True)
+class FollowUp:
+    """How each duty goes on in the runs that have passed the checks so far."""
+
+    rounds: float  # times the chance of that
+    mean: float  # of the duty's atom in those runs
+
+
+@dataclass(frozen=True, slots=True)
 class Funding:
     proposal: Proposal
     price: float  # the policy's rounds that pay for the duties, if both have the same mass of runs
     remap: list[Remap]
+    follow_ups: Sequence[float] = ()  # the price of each
+
+    @property
+    def prices(self) -> Floats:
+        return np.array([self.price, *self.follow_ups])
 
     @property
     def busy(self) -> int:
@@ -76,23 +89,59 @@ def settle(
     proposal: Proposal,
     informed: Sequence[Part],
     on_duty: Sequence[Part],
+    follow_ups: Sequence[FollowUp] = (),
 ) -> Funding | None:
     """The least price at which the proposal is BIC, if there is one."""
-    earned, spent, keeps = ledger(proposal.policy, informed), Ledger(), dict[Signal, Mask]()
+    earned, keeps = ledger(proposal.policy, informed), dict[Signal, Mask]()
+    spent, later = Ledger(), [Ledger() for _ in follow_ups]
     for duty, cover in zip(proposal.duties, proposal.covers, strict=True):
         own = ledger([WeightedRule(weight=1.0, rule=duty.rule)], on_duty)
         spent = combine(spent, own, duty.rounds)
+        for leg, step in enumerate(follow_ups):
+            raised = {
+                s: np.where([False, *cover], row[0] * step.mean, row) for s, row in own.items()
+            }
+            later[leg] = combine(later[leg], raised, step.rounds)
         for signal in map(frozenset, duty.rule.signals):
             keeps[signal] = keeps.get(signal, cover) | cover
     merged = _merge_negligible(instance, spent, keeps)
     for small, large in merged.items():
-        for book in spent, earned:
+        for book in spent, earned, *later:
             if small in book:
                 book[large] = book.get(large, 0.0) + book.pop(small)
-    price = _least_price(instance, slack, earned, spent, keeps) * SAFETY
+    if follow_ups:
+        return _settle_legs(instance, slack, proposal, earned, [spent, *later], keeps, merged)
+    lacking = {s: np.flatnonzero(keeps[s] & ~instance.family.common).tolist() for s in spent}
+    price = _least_price(
+        instance, slack, earned, spent, {s: instance.mask(s) for s in spent}, lacking
+    )
     if not math.isfinite(price):
         return None
     return Funding(proposal, price, remap(instance, combine(spent, earned, price), keeps, merged))
+
+
+def _settle_legs(
+    instance: Instance,
+    slack: float,
+    proposal: Proposal,
+    earned: Ledger,
+    legs: Sequence[Ledger],
+    keeps: Mapping[Signal, Mask],
+    merged: Mapping[Signal, Signal],
+) -> Funding | None:
+    """The legs mix policy and duties in different ratios, but share one remapping.
+
+    It follows the policy alone, so that more of the policy never hurts, and every rival is priced.
+    """
+    entries = remap(instance, {**legs[0], **earned}, keeps, merged)
+    mapped = {frozenset(entry.signal): entry.action for entry in entries}
+    actions = {signal: instance.mask(mapped.get(signal, signal)) for signal in legs[0]}
+    alone = {signal: earned[signal] for signal in actions if signal in earned}
+    anyone = {signal: [None] for signal in actions}
+    if _least_price(instance, slack, {}, alone, actions, anyone) > 0:
+        return None
+    first, *others = (_least_price(instance, slack, earned, leg, actions, anyone) for leg in legs)
+    return Funding(proposal, first, entries, others) if math.isfinite(first + sum(others)) else None
 
 
 def _merge_negligible(
@@ -111,15 +160,23 @@ def _merge_negligible(
 
 
 def _least_price(
-    instance: Instance, slack: float, earned: Ledger, spent: Ledger, keeps: Mapping[Signal, Mask]
+    instance: Instance,
+    slack: float,
+    earned: Ledger,
+    spent: Ledger,
+    actions: Mapping[Signal, Mask],
+    lacking: Mapping[Signal, Sequence[int | None]],
 ) -> float:
-    """Raises the price until it meets the most violated margin, and again until none is left."""
+    """Raises the price until it meets the most violated margin, and again until none is left.
+
+    A signal's rivals lack one of its atoms in `lacking`; None stands for any rival.
+    """
     price, raised = 0.0, True
     while raised:
         raised = False
         for signal, debt in spent.items():
-            action, income = instance.mask(signal), earned.get(signal, 0 * debt)
-            for atom in np.flatnonzero(keeps[signal] & ~instance.family.common).tolist():
+            action, income = actions[signal], earned.get(signal, 0 * debt)
+            for atom in lacking[signal]:
                 total = debt + price * income
                 rival = instance.family.best(total[1:] / total[0], without=atom)
                 margin = np.append(slack, action.astype(np.float64) - rival)
@@ -129,7 +186,7 @@ def _least_price(
                     if not price < needed < 1e300:
                         return math.inf
                     price, raised = needed, True
-    return price
+    return price * SAFETY
 
 
 def remap(

@@ -45,6 +45,14 @@ class Built(Record):
     costs: dict[str, float]  # their rounds, by the atom that they are spent on
     failed: list[str] = Field(default_factory=list)  # the atoms that it found no way to pay for
 
+    def __add__(self, other: "Built") -> "Built":
+        costs = {
+            a: self.costs.get(a, 0.0) + other.costs.get(a, 0.0) for a in self.costs | other.costs
+        }
+        return Built(
+            stages=self.stages + other.stages, costs=costs, failed=self.failed + other.failed
+        )
+
     @staticmethod
     def of(stage: Stage) -> "Built":
         return Built(

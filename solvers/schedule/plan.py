@@ -7,6 +7,7 @@ region of runs. A stage without one tops up many atoms in all runs at once.
 import operator
 from collections import Counter
 from functools import reduce
+from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -16,10 +17,12 @@ from solvers.errors import InputError
 from solvers.game.mixture import Mixture, Rule
 from solvers.game.records import SolvedGame
 from solvers.model.instance import Instance
+from solvers.model.screening import MAX_CHECKS, Checks
 from solvers.thompson.records import Handover
 from solvers.types import MAX_ATOMS, MAX_SAMPLES, Action, Count, Name, Record
 
 MAX_ROUNDS = 1e300
+MAX_SEGMENTS = 10_000
 
 Method = Literal["optimized", "algorithm1"]
 Slack = Annotated[float, Field(ge=0, le=MAX_ATOMS)]
@@ -72,6 +75,10 @@ class Segment(Record):
     `reach` or `bait` do the `duties`. All else is exploitation. With several phases, the windows
     stay as they were and the share grows by the same factor in each. In a top-up every run does
     the duties, and follows `policy` in the other rounds.
+
+    If the stage's atoms have checks, each phase goes on with a follow-up of so many rounds for
+    each later check. In it, the i-th duty takes the i-th atom to that check, if it has passed
+    those before.
     """
 
     length: Whole
@@ -81,10 +88,11 @@ class Segment(Record):
     policy: Mixture
     duties: Annotated[list[Duty], Field(min_length=1, max_length=2 * MAX_ATOMS)]
     remap: Annotated[list[Remap], Field(max_length=5000)]
+    follow_ups: list[Whole] = Field(default_factory=list, max_length=MAX_CHECKS)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        whole = self.length.is_integer() and self.phases.is_integer()
+        whole = all(x.is_integer() for x in [self.length, self.phases, *self.follow_ups])
         _require(whole, "length", "The length and the phases must be whole numbers.")
         fit = sum(duty.rounds for duty in self.duties) <= self.length
         _require(fit, "length", "The duties do not fit in a phase.")
@@ -94,21 +102,33 @@ class Segment(Record):
         return self
 
     @property
+    def legs(self) -> list[int]:
+        """The lengths of the parts of a phase."""
+        return [int(self.length), *map(int, self.follow_ups)]
+
+    @property
     def rounds(self) -> int:
-        return int(self.length) * int(self.phases)
+        return sum(self.legs) * int(self.phases)
 
     @property
     def rules(self) -> list[Rule]:
         return [part.rule for part in self.policy] + [duty.rule for duty in self.duties]
 
     @property
-    def gains(self) -> Counter[str]:
-        """The samples that a run on duty takes, whatever its rules signal."""
+    def covers(self) -> list[set[str]]:
+        """The atoms that each duty samples, whatever its rule signals."""
         remap = {frozenset(entry.signal): entry.action for entry in self.remap}
+        return [
+            set.intersection(*(set(remap.get(frozenset(s), s)) for s in duty.rule.signals))
+            for duty in self.duties
+        ]
+
+    @property
+    def gains(self) -> Counter[str]:
+        """The samples that every run on duty takes."""
         gains = Counter[str]()
-        for duty in self.duties:
-            actions = [set(remap.get(frozenset(signal), signal)) for signal in duty.rule.signals]
-            gains.update(dict.fromkeys(set.intersection(*actions), duty.rounds))
+        for duty, cover in zip(self.duties, self.covers, strict=True):
+            gains.update(dict.fromkeys(cover, duty.rounds))
         return gains
 
 
@@ -131,6 +151,11 @@ class Stage(Record):
     method: Method = Field(description="The method that set this stage's pace.")
     depth: Count = Field(description="How many of the atom's first samples informed runs read.")
     sees: Counts = Field(description="How many of each other atom's first samples rules read.")
+    checks: dict[Name, Checks] = Field(
+        default_factory=dict,
+        max_length=MAX_ATOMS,
+        description="Atoms whose sampling stops at the first check that they fail.",
+    )
     segments: Annotated[list[Segment], Field(min_length=1, max_length=500)]
     rounds: float = Field(description="For the reader. Audits and runs count the segments.")
     seed: SeedPhase | None = None
@@ -147,7 +172,8 @@ class Stage(Record):
             _require(plain, "segments", "A top-up is one segment that reaches every run.")
         for before, segment in zip([None, *self.segments], self.segments, strict=False):
             windows = {**segment.reach.windows, **(segment.bait or EVERYWHERE).windows}
-            _require(windows.keys() <= self.sees.keys(), "segments", "A window's atom is unseen.")
+            counted = windows.keys() <= self.sees.keys() - self.checks.keys()
+            _require(counted, "segments", "A window's atom is unseen, or has checks.")
             grows = (
                 before is not None
                 and segment.bait is None
@@ -155,7 +181,27 @@ class Stage(Record):
                 and (segment.reach.log_share - before.reach.log_share) / segment.phases > 0
             )
             _require(segment.phases == 1 or grows, "segments", "Phases must grow the share alone.")
+        self._check_follow_ups()
         return self
+
+    def _check_follow_ups(self) -> None:
+        depths, own = self.sees | self.learns, [self.checks.get(name) for name in self.learns]
+        ends = all(depths.get(name) == checks[-1].samples for name, checks in self.checks.items())
+        _require(ends, "checks", "An atom's last check is not at the depth that rules read.")
+        _require(own[1:] == own[:-1], "checks", "Twins have different checks.")
+        steps = self.follow_up_rounds
+        for segment in self.segments:
+            fit = len(segment.follow_ups) == len(steps) and all(
+                len(segment.duties) == len(own) and len(own) * rounds <= length
+                for rounds, length in zip(steps, segment.follow_ups, strict=True)
+            )
+            _require(fit, "segments", "The follow-ups do not match the checks and the duties.")
+
+    @property
+    def follow_up_rounds(self) -> list[int]:
+        """How long each duty lasts in each follow-up."""
+        checks = [] if self.atom is None else self.checks.get(self.atom, [])
+        return [after.samples - before.samples for before, after in pairwise(checks)]
 
     @property
     def learns(self) -> dict[str, int]:
@@ -189,6 +235,8 @@ class Schedule(Record):
     @model_validator(mode="after")
     def _check(self) -> Self:
         _require(self.length <= MAX_ROUNDS, "stages", f"They exceed {MAX_ROUNDS:g} rounds.")
+        few = sum(len(stage.segments) for stage in self.stages) <= MAX_SEGMENTS
+        _require(few, "stages", f"They have more than {MAX_SEGMENTS:,} segments.")
         self.instance.mask(self.samples, "samples")
         self.instance.mask(self.history, "history")
         for number, stage in enumerate(self.stages):
@@ -216,15 +264,15 @@ class Plan(Schedule):
     """A schedule, with its games and the figures that explain it."""
 
     method: Method
-    order: list[Name]
+    order: Annotated[list[Name], Field(max_length=MAX_ATOMS)]
     depth: Count = Field(description="The samples per atom in `games`.")
     games: Annotated[list[SolvedGame], Field(max_length=MAX_ATOMS)]
     minimax_parameter: float | None
     rounds: float
-    rounds_by_atom: dict[Name, float]
+    rounds_by_atom: Annotated[dict[Name, float], Field(max_length=MAX_ATOMS)]
     rounds_lower_bound: float = Field(description="No BIC plan covers these targets sooner.")
     lower_bound_atom: Name | None = Field(description="Its cause; null if it comes from counting.")
-    left_out: list[LeftOut]
+    left_out: Annotated[list[LeftOut], Field(max_length=MAX_ATOMS)]
     converged: bool = Field(
         description="False if more time might have given fewer rounds or tighter games."
     )

@@ -11,6 +11,7 @@ from functools import cache, partial
 import numpy as np
 
 from solvers.model.instance import Instance
+from solvers.model.screening import Checks, screen
 from solvers.model.signals import FiniteSignal, View, log_sum
 from solvers.model.windows import Span, WindowSignal, window
 from solvers.schedule.plan import Region
@@ -33,8 +34,18 @@ class _Box:
 class Population:
     """All runs of a stage, in which each atom is seen at its number of samples."""
 
-    def __init__(self, instance: Instance, sees: Mapping[str, int]) -> None:
-        self.view = instance.view(sees)
+    def __init__(
+        self,
+        instance: Instance,
+        sees: Mapping[str, int],
+        checks: Mapping[str, Checks] | None = None,
+    ) -> None:
+        self.screened = {
+            name: screen(instance.prior(name), own)
+            for name, own in (checks or {}).items()
+            if name in sees
+        }
+        self.view = {**instance.view(sees), **{n: s.signal for n, s in self.screened.items()}}
         self._window = cache(partial(_window, instance, sees))
 
     def inside(
@@ -104,7 +115,7 @@ class Population:
 
 
 def _window(instance: Instance, sees: Mapping[str, int], name: str, span: Span) -> WindowSignal:
-    return window(instance.atoms[instance.index[name]].prior, sees.get(name, 0), span)
+    return window(instance.prior(name), sees.get(name, 0), span)
 
 
 def _box(region: Region) -> _Box:

@@ -4,7 +4,7 @@ It is batched over runs, and its callers own all state. Each atom's samples are 
 order of issue, history first, and rules read only the first so many of them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from solvers.game import mixture
 from solvers.game.mixture import WeightedRule
 from solvers.model.instance import Instance
+from solvers.model.screening import MAX_CHECKS, screen
 from solvers.model.signals import reading
 from solvers.schedule.plan import Region, Schedule, Segment, Stage
 from solvers.types import Floats, Ints, Mask
@@ -43,6 +44,8 @@ class Frozen:
     # All that was known when the segment began, which includes what `first` reads of other atoms.
     successes: np.ndarray
     trials: np.ndarray
+    # Successes at each row of `check_depths`. Any count will do at a check that is not reached.
+    checked: Sequence[Ints] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +67,21 @@ def depths_read(instance: Instance, stage: Stage) -> Ints:
     return np.array([depths.get(name, 0) for name in instance.names], dtype=np.int64)
 
 
+def check_depths(instance: Instance, stage: Stage) -> Ints:
+    """Row i holds the samples at each atom's i-th check, or 0."""
+    depths = np.zeros(
+        (max(map(len, stage.checks.values()), default=0), len(instance.atoms)), np.int64
+    )
+    for name, checks in stage.checks.items():
+        depths[: len(checks), instance.index[name]] = [check.samples for check in checks]
+    return depths
+
+
+def all_depths(instance: Instance, stage: Stage) -> Ints:
+    """Rows that hold every count of samples at which the stage reads an atom's successes."""
+    return np.vstack([depths_read(instance, stage), check_depths(instance, stage)])
+
+
 def exploit(instance: Instance, successes: np.ndarray, trials: np.ndarray) -> Mask:
     """The best action given these counts."""
     return instance.family.best(instance.posterior_means(successes, trials))
@@ -72,35 +90,86 @@ def exploit(instance: Instance, successes: np.ndarray, trials: np.ndarray) -> Ma
 def script(plan: Schedule, stage_index: int, index: int, frozen: Frozen, coins: Coins) -> Script:
     """What each run plays in one segment.
 
-    Pieces up to the end of a run's phase on duty do not depend on the stage's own atoms in
-    `frozen.first`, so a live caller asks again at each phase with the samples it then holds.
+    No piece depends on samples that are taken after its leg begins, so a live caller asks again
+    at each leg of each phase, with the samples that it then holds.
     """
     instance, stage = plan.instance, plan.stages[stage_index]
     segment, runs = stage.segments[index], len(coins.share)
-    informed_depths = depths_read(instance, stage)
-    depths = informed_depths * ~instance.mask(stage.learns)
-    cast = _Cast(instance, segment, frozen, coins.pick)
+    seen, cast = _Seen(instance, stage, frozen), _Cast(instance, segment, coins.pick)
     idle = cast.add(exploit(instance, frozen.successes, frozen.trials))
-    deeper = informed_depths > frozen.trials
-    known = (
-        np.where(deeper, frozen.first, frozen.successes),
-        np.where(deeper, informed_depths, frozen.trials),
-    )
-    wise = cast.follow(segment.policy, informed_depths, cast.add(exploit(instance, *known)))
+    wise = cast.follow(segment.policy, seen.mean, cast.add(seen.exploit(MAX_CHECKS)))
     duties = [
-        cast.follow([WeightedRule(weight=1.0, rule=duty.rule)], depths, None)
+        cast.follow([WeightedRule(weight=1.0, rule=duty.rule)], seen.uninformed_mean, None)
         for duty in segment.duties
     ]
+    rounds, rest = [duty.rounds for duty in segment.duties], wise if stage.atom is None else idle
+    legs = [_rotate(segment.length, rounds, duties, rest, coins.shift)]
+    for leg, length in enumerate(segment.follow_ups, start=1):
+        rest = cast.add(seen.exploit(leg))
+        owed = zip(stage.learns, duties, strict=True)
+        own = [np.where(seen.passed[name] >= leg, duty, rest) for name, duty in owed]
+        rounds = [stage.follow_up_rounds[leg - 1]] * len(own)
+        legs.append(_rotate(length, rounds, own, rest, coins.shift))
+    lengths, choices = map(np.hstack, zip(*legs, strict=True))
     turn = np.zeros(runs) if stage.atom is None else _turn(instance, stage, index, frozen, coins)
-    serving = (turn >= 0) & (turn < segment.phases)
-    lengths, choices = _rotate(segment, duties, wise if stage.atom is None else idle, coins.shift)
-    before = np.clip(turn, 0, segment.phases) * segment.length
-    after = np.clip(segment.phases - 1 - turn, 0, segment.phases) * segment.length
+    serving, phase = (turn >= 0) & (turn < segment.phases), float(sum(segment.legs))
+    before = np.clip(turn, 0, segment.phases) * phase
+    after = np.clip(segment.phases - 1 - turn, 0, segment.phases) * phase
     return Script(
         np.column_stack([before, lengths * serving[:, None], after]),
         np.column_stack([idle, choices, wise]),
         np.concatenate(cast.actions),
     )
+
+
+class _Seen:
+    """What the runs read of each atom, and what they know when they exploit."""
+
+    def __init__(self, instance: Instance, stage: Stage, frozen: Frozen) -> None:
+        self.instance, self.stage, self.frozen = instance, stage, frozen
+        self.depths = depths_read(instance, stage)
+        self.passed = {name: self._passed(name) for name in stage.checks}
+
+    def _passed(self, name: str) -> Ints:
+        """How many checks in a row each run passes."""
+        i, checks = self.instance.index[name], self.stage.checks[name]
+        rows = zip(checks, self.frozen.checked, strict=False)
+        passes = [(check.low <= row[:, i]) & (row[:, i] <= check.high) for check, row in rows]
+        return np.asarray(np.logical_and.accumulate(passes).sum(axis=0))
+
+    def mean(self, name: str) -> Floats:
+        i, prior = self.instance.index[name], self.instance.prior(name)
+        depth = int(self.depths[i])
+        means = reading(prior, depth, np.minimum(self.frozen.first[:, i], depth))
+        if checks := self.stage.checks.get(name):
+            return np.where(
+                self.passed[name] == len(checks), means, screen(prior, checks).dropped_mean
+            )
+        return means
+
+    def uninformed_mean(self, name: str) -> Floats:
+        if name in self.stage.learns:
+            return reading(self.instance.prior(name), 0, 0 * self.frozen.first[:, 0])
+        return self.mean(name)
+
+    def exploit(self, legs: int) -> Mask:
+        """The best action for a run that has been on duty for so many legs.
+
+        It must use all that the run's role depends on, or it would not be BIC.
+        """
+        frozen = self.frozen
+        successes, trials = frozen.first.copy(), np.tile(self.depths, (len(frozen.first), 1))
+        for name, checks in self.stage.checks.items():
+            i, most = self.instance.index[name], legs if name in self.stage.learns else MAX_CHECKS
+            last = np.minimum(self.passed[name], min(most, len(checks)) - 1)
+            successes[:, i] = np.choose(last, [row[:, i] for row in frozen.checked])
+            trials[:, i] = np.array([check.samples for check in checks])[last]
+        deeper = trials > frozen.trials
+        known = (
+            np.where(deeper, successes, frozen.successes),
+            np.where(deeper, trials, frozen.trials),
+        )
+        return exploit(self.instance, *known)
 
 
 def _turn(instance: Instance, stage: Stage, index: int, frozen: Frozen, coins: Coins) -> Floats:
@@ -130,14 +199,16 @@ def _turn(instance: Instance, stage: Stage, index: int, frozen: Frozen, coins: C
     return np.where(inside(informed), -1.0, np.where(reached, turn, segment.phases))
 
 
-def _rotate(segment: Segment, duties: list[Ints], rest: Ints, shift: Floats) -> tuple[Floats, Ints]:
-    """One phase: the duties in a row, turned around the phase by a uniform number of rounds.
+def _rotate(
+    length: float, spans: list[int], duties: list[Ints], rest: Ints, shift: Floats
+) -> tuple[Floats, Ints]:
+    """One leg: the duties in a row, turned around the leg by a uniform number of rounds.
 
     Each round then falls to a duty with probability rounds / length, and each duty is done in full.
     """
-    rounds = np.array([duty.rounds for duty in segment.duties], dtype=np.float64)
-    free = segment.length - rounds.sum()
-    cut = np.floor(shift * segment.length)[:, None]  # the phase starts this far along the row
+    rounds = np.array(spans, dtype=np.float64)
+    free = length - rounds.sum()
+    cut = np.floor(shift * length)[:, None]  # the leg starts this far along the row
     late = np.clip(cut - (np.cumsum(rounds) - rounds), 0, rounds)
     late_free = np.clip(cut - rounds.sum(), 0, free)
     lengths = np.hstack([rounds - late, free - late_free, late, late_free])
@@ -147,8 +218,8 @@ def _rotate(segment: Segment, duties: list[Ints], rest: Ints, shift: Floats) -> 
 class _Cast:
     """Collects the actions of a script, and hands out their row numbers."""
 
-    def __init__(self, instance: Instance, segment: Segment, frozen: Frozen, pick: Floats) -> None:
-        self.instance, self.frozen, self.pick = instance, frozen, pick
+    def __init__(self, instance: Instance, segment: Segment, pick: Floats) -> None:
+        self.instance, self.pick = instance, pick
         self.remap = {frozenset(entry.signal): entry.action for entry in segment.remap}
         self.actions: list[Mask] = []
 
@@ -157,16 +228,14 @@ class _Cast:
         self.actions.append(actions)
         return np.arange(start, start + len(actions))
 
-    def follow(self, rules: Sequence[WeightedRule], depths: Ints, otherwise: Ints | None) -> Ints:
+    def follow(
+        self, rules: Sequence[WeightedRule], read: Callable[[str], Floats], otherwise: Ints | None
+    ) -> Ints:
         """The row that each run draws from the rules; `otherwise` where they pass."""
-        readings = {}
-        for name in set().union(*(part.rule.reads for part in rules)):
-            i = self.instance.index[name]
-            count = np.minimum(self.frozen.first[:, i], depths[i])
-            readings[name] = reading(self.instance.atoms[i].prior, int(depths[i]), count)
+        readings = {name: read(name) for name in set().union(*(part.rule.reads for part in rules))}
         sent = [self.remap.get(frozenset(signal), signal) for signal in mixture.signals(rules)]
         masks = np.array([self.instance.mask(action) for action in sent], dtype=np.bool_)
-        rows = self.add(masks.reshape(len(sent), len(depths)))
+        rows = self.add(masks.reshape(len(sent), len(self.instance.atoms)))
         totals = np.cumsum(mixture.decide(rules, readings, len(self.pick)), axis=1)
         if otherwise is None:  # rounding must not turn a duty into a pass
             return np.asarray(rows[(totals / totals[:, -1:] <= self.pick[:, None]).sum(axis=1)])

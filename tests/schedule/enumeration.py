@@ -8,13 +8,15 @@ plan reads and at 1..memory. With `memory` at least the plan's length, it forget
 import itertools
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
 from solvers.game import mixture
 from solvers.game.mixture import WeightedRule
+from solvers.model.screening import screen
 from solvers.model.signals import reading
-from solvers.schedule.scheduler import Coins, Frozen, depths_read, script
+from solvers.schedule.scheduler import Coins, Frozen, all_depths, depths_read, script
 
 NARROWEST = 1e-12  # narrower cells of a coin cannot be told apart in doubles
 
@@ -89,7 +91,12 @@ class Enumeration:
         self.plan, self.names = plan, plan.instance.names
         self.actions = plan.instance.family.listed
         self.marks = [
-            np.unique([*range(memory + 1), *(self.depths(stage)[i] for stage in plan.stages)])
+            np.unique(
+                [
+                    *range(memory + 1),
+                    *(depth for s in plan.stages for depth in all_depths(plan.instance, s)[:, i]),
+                ]
+            )
             for i in range(len(self.names))
         ]
         atoms = zip(beliefs or plan.instance.atoms, self.marks, strict=True)
@@ -152,6 +159,12 @@ class Enumeration:
                 atom.name: reading(atom.prior, int(depths[i]), counts[:, i])
                 for i, atom in enumerate(self.plan.instance.atoms)
             }
+            for name, checks in stage.checks.items():
+                if depths[i := self.names.index(name)]:
+                    hits = [(check, self.remembered(check.samples)[0][:, i]) for check in checks]
+                    passed = np.all([(c.low <= k) & (k <= c.high) for c, k in hits], axis=0)
+                    dropped = screen(self.plan.instance.prior(name), checks).dropped_mean
+                    readings[name] = np.where(passed, readings[name], dropped)
             cuts.append(np.cumsum(mixture.decide(rules, readings, len(counts)), axis=1))
         starts, widths = cells(np.hstack(cuts))
         rows, columns = np.nonzero(widths > NARROWEST * starts)
@@ -163,7 +176,7 @@ class Enumeration:
         """The lengths and action numbers of the script, with the coins `inside` their cells."""
         lasting = (self.starts + inside * self.widths)[self.coin[rows]]
         coins = Coins(lasting[:, 0], lasting[:, 1:], shift, (pick[0] + inside * pick[1])[rows])
-        frozen = Frozen(first[rows], *self.known[:, rows])
+        frozen = Frozen(first[0, rows], *self.known[:, rows], list(first[1:, rows]))
         played = script(self.plan, number, index, frozen, coins)
         bits = 1 << np.arange(len(self.names))
         numbers = np.full(2 * bits[-1], -1)
@@ -175,30 +188,34 @@ class Enumeration:
 
     def play(self, number, index):
         stage = self.plan.stages[number]
-        segment, depths = stage.segments[index], self.depths(stage)
+        segment, depths = stage.segments[index], all_depths(self.plan.instance, stage)
         pick = self.pick_cells(stage, segment)
-        self.known, first = self.remembered(self.trials), self.remembered(depths)[0]
-        everyone, length = np.arange(len(first)), int(segment.length)
-        still = np.zeros(len(first))
+        self.known = self.remembered(self.trials)
+        first = np.array([self.remembered(row)[0] for row in depths])
+        everyone, still = np.arange(len(self.mass)), np.zeros(len(self.mass))
         played = self.ask(number, index, first, everyone, 0.01, pick, still)
         again = self.ask(number, index, first, everyone, 0.99, pick, still)
         assert (played == again).all(), "the script is not constant on a cell of the coins"
         assert (played[0].sum(axis=1) == segment.rounds).all()
         steps = played[0][..., None] * self.actions[played[1]]
-        if (self.trials < depths).any():
-            honest = np.where(self.trials < depths, self.known[0], first)
-            early = (self.trials[:, None] + steps.cumsum(axis=1) - steps < depths).any(axis=2)
-            blind = self.ask(number, index, honest, everyone, 0.01, pick, still)
-            self.reads_ahead |= bool(((blind != played) & early).any())
+        held = self.trials[:, None] + steps.cumsum(axis=1) - steps  # when each piece begins
+        for atom, mark in {(i, n) for row in depths for i, n in enumerate(row.tolist())}:
+            if (unseen := self.trials[:, atom] < mark).any():
+                honest, later = first.copy(), depths[:, atom] >= mark
+                honest[np.ix_(later, unseen, [atom])] = 0
+                blind = self.ask(number, index, honest, everyone, 0.01, pick, still)
+                self.reads_ahead |= bool(((blind != played) & (held[..., atom] < mark)).any())
         kinds, kind = distinct(np.hstack(played))
-        rows, shifts = np.repeat(kinds, length), np.tile(np.arange(length) + 0.5, len(kinds))
-        turned = self.ask(number, index, first, rows, 0.5, pick, shifts / length)
+        turns = np.unique([Fraction(at, leg) for leg in segment.legs for at in range(1, leg)])
+        (starts,), (widths,) = cells(np.array([turns], dtype=np.float64))
+        rows, shifts = np.repeat(kinds, len(starts)), np.tile(starts + widths / 2, len(kinds))
+        turned = self.ask(number, index, first, rows, 0.5, pick, shifts)
         taken = steps.sum(axis=1)
         assert ((turned[0][..., None] * self.actions[turned[1]]).sum(axis=1) == taken[rows]).all()
         means = np.column_stack([m[t] for m, t in zip(self.means, self.tapes.T, strict=True)])
         weights = np.zeros((len(kinds), 1 + len(self.names)))
         np.add.at(weights, kind, self.mass[:, None] * np.column_stack([still + 1, means]))
-        self.observe(segment.rounds, *turned, np.repeat(weights, length, axis=0) / length)
+        self.observe(segment.rounds, *turned, np.kron(weights, widths[:, None]))
         self.reward += self.mass @ (taken * means).sum(axis=1)
         self.samples += self.mass @ taken
         self.trials = np.minimum(self.trials + taken, self.enough)

@@ -26,7 +26,8 @@ RUNGS = 28
 WELL_KNOWN = 12  # samples, in units of a prior's strength
 CAUTIONS = (0.0, 1.0, 3.0, 10.0)  # companions are ranked this many spreads below their means
 # The estimates overrate top-ups by a factor that varies, so short lists try several discounts.
-DISCOUNTS = (0.7, 0.4, 1.0, 0.2)
+TRIFLE = 1e-3  # an atom with a smaller share of the rounds gets no checks
+VARIANTS = ((0.7, TRIFLE), (0.7, math.inf), (1.0, 0.2), (0.4, TRIFLE))
 FEW_ATOMS = 6
 MANY_ATOMS = 100  # every stage names the atoms before it, so longer lists are planned coarsely
 LEAST_OVERLAP = 0.1
@@ -71,15 +72,16 @@ def choose_depths(goal: Goal) -> Depths:
     if stuck := [entry for entry in stuck if entry.atom in goal.needed]:
         rest = choose_depths(goal.without(stuck))
         return rest.model_copy(update={"stuck": stuck + rest.stuck})
-    count = len(DISCOUNTS) if len(groups) <= FEW_ATOMS else 1
-    layouts: dict[tuple[tuple[int, int], ...], Layout] = {}
-    for discount in DISCOUNTS[:count]:
-        sweeps = [_sweep(goal, first, first, discount)]
+    count = len(VARIANTS) if len(groups) <= FEW_ATOMS else 1
+    layouts: dict[tuple[tuple[int, ...], ...], Layout] = {}
+    for discount, trifle in VARIANTS[:count]:
+        sweeps = [_sweep(goal, first, first, discount, trifle)]
         if len(groups) <= MANY_ATOMS:
-            sweeps.append(_sweep(goal, first, sweeps[0], discount))
+            sweeps.append(_sweep(goal, first, sweeps[0], discount, trifle))
         choices = min(sweeps, key=lambda sweep: sweep.rounds(discount)).choices
         layouts.setdefault(
-            tuple((c.depth, c.held) for c in choices.values()), Layout(choices=choices)
+            tuple((c.depth, c.held, len(c.checks)) for c in choices.values()),
+            Layout(choices=choices),
         )
     return Depths(layouts=list(layouts.values()), free=order.free, relies=order.relies, stuck=[])
 
@@ -97,18 +99,22 @@ def _survey(goal: Goal, groups: list[list[str]]) -> _Sweep:
         options = []
         for action in np.unique(instance.family.best(cautious, containing=atom), axis=0):
             ladder = build_ladder(instance, deep, atom, goal.slack, RUNGS, action)
-            choice = Pricing(goal, ladder, twins).choose(Incentives(start=prior.strength + 1))
-            options.append((choice.stage_rounds + choice.top_up_rounds, choice, ladder))
-        rounds, choice, ladder = min(options, key=lambda option: option[0])
+            pricing = Pricing(goal, ladder, twins)
+            choice = pricing.choose(Incentives(start=prior.strength + 1))
+            options.append((choice.stage_rounds + choice.top_up_rounds, choice, pricing))
+        rounds, choice, pricing = min(options, key=lambda option: option[0])
         if rounds < MAX_ROUNDS / len(groups):
-            _record(goal, sweep, ladder, choice, deep)
+            ladder, trifle = pricing.ladder, TRIFLE * sweep.rounds(1.0)
+            _record(
+                goal, sweep, ladder, pricing.with_checks(choice, Incentives(trifle=trifle)), deep
+            )
             sees |= {held: max(sees[held], sweep.least[held]) for held in ladder.held}
             known = max(math.ceil(WELL_KNOWN * (prior.strength + 1)), sees.get(name, 0))
             sees |= dict.fromkeys([name, *twins], min(known, MAX_SAMPLES))
     return sweep
 
 
-def _sweep(goal: Goal, first: _Sweep, last: _Sweep, discount: float) -> _Sweep:
+def _sweep(goal: Goal, first: _Sweep, last: _Sweep, discount: float, trifle: float) -> _Sweep:
     instance, sweep = goal.instance, _Sweep()
     priors = {atom.name: atom.prior for atom in instance.atoms}
     sees = {name: readable(priors[name], n, first.least[name]) for name, n in goal.history.items()}
@@ -119,10 +125,12 @@ def _sweep(goal: Goal, first: _Sweep, last: _Sweep, discount: float) -> _Sweep:
             worth=sum(last.worth[member] for member in group),
             late_worth=sum(last.late_worth[member] for member in group),
             overlap=discount * max(before.top_up_rounds / (last.top_up_rounds or 1), LEAST_OVERLAP),
-            start=before.depth,
+            start=before.depth / (4 if before.checks else 1),
+            trifle=trifle * last.rounds(discount),
             least=max(first.least[member] for member in group),
         )
-        choice = Pricing(goal, ladder, before.twins).choose(incentives)
+        pricing = Pricing(goal, ladder, before.twins)
+        choice = pricing.with_checks(pricing.choose(incentives), incentives)
         read = readable(priors[name], choice.held, incentives.least)
         _record(goal, sweep, ladder, choice.model_copy(update={"read": read}), sees)
         sees |= dict.fromkeys(group, read)

@@ -16,6 +16,7 @@ from solvers.schedule.optimized.top_up import TopUpTask, top_up
 GRAIN = 1e-3  # of the estimated rounds, shared out among the stages
 TOP_UP_RATIO = 1.5
 MAX_TOP_UPS = 8
+DEAR = 0.2  # atoms with this share of the dearest top-up set the levels
 DEEPEST_GAMES = 1_000_000  # deeper games take far longer, and their values have all but settled
 STAGES_SHARE = 0.6  # of the time left; the audit and the games need the rest
 
@@ -71,7 +72,8 @@ class _Builder:
         """Drops a stage whose atoms got their samples along with others."""
         self.failed.update(built.failed)
         learns = [name for stage in built.stages for name in stage.learns]
-        if not learns or any(self.held[name] < self.choices[name].held for name in learns):
+        choices = ((self.held[name], self.choices[name]) for name in learns)
+        if not learns or any(held < choice.held or choice.checks for held, choice in choices):
             self.built.append(built)
             self.held += sum((stage.gains for stage in built.stages), Counter[str]())
 
@@ -83,11 +85,21 @@ class _Builder:
             if held.get(atom.name)
         }
 
-    def _top_up(self, sees: dict[str, int], needs: dict[str, int]) -> Iterator[TopUpTask]:
+    def _top_up(self, held: dict[str, int], needs: dict[str, int]) -> Iterator[TopUpTask]:
         if needs := {name: rounds for name, rounds in needs.items() if rounds > 0}:
+            checked = [a for a in needs if held.get(a, 0) < self.choices[a].counted_from]
+            checks = {name: self.choices[name].checks for name in checked}
+            sees = self._sees(held) | {name: self.choices[name].depth for name in checked}
             actions = {name: self.choices[name].action for name in needs if name in self.leaders}
             instance, slack = self.goal.instance, self.goal.slack
-            yield TopUpTask(instance=instance, slack=slack, sees=sees, needs=needs, actions=actions)
+            yield TopUpTask(
+                instance=instance,
+                slack=slack,
+                sees=sees,
+                checks=checks,
+                needs=needs,
+                actions=actions,
+            )
 
     def openings(self) -> Iterator[TopUpTask]:
         """The atoms that the prior allows are played first, with no need of any samples."""
@@ -100,7 +112,10 @@ class _Builder:
         for name, choice in self.leaders.items():
             group = [name, *choice.twins]
             start = min(held.get(member, 0) for member in group)
-            if choice.held > start:
+            if choice.held > start or choice.checks:
+                rounds, last = max(choice.depth, choice.held) - start, choice.held - start
+                if choice.checks:
+                    rounds = last = choice.checks[0].samples
                 yield ExploreTask(
                     instance=self.goal.instance,
                     slack=self.goal.slack,
@@ -109,8 +124,10 @@ class _Builder:
                     action=choice.action,
                     sees=self._sees(held | dict.fromkeys(group, 0)),
                     depth=choice.depth,
-                    rounds=max(choice.depth, choice.held) - start,
-                    last_rounds=choice.held - start,
+                    checks=choice.checks,
+                    rounds=rounds,
+                    last_rounds=last,
+                    further=max(choice.held - start - last, 0),
                     grain=GRAIN * total * self.coarseness**2 / math.sqrt(len(self.leaders)),
                     hurry_at=self.hurry_at,
                 )
@@ -123,13 +140,14 @@ class _Builder:
         if not lacking:
             return
         dearest = max(lacking, key=lambda name: self.choices[name].top_up_rounds)
-        prior = goal.instance.atoms[goal.instance.index[dearest]].prior
-        first, last = held[dearest], max(goal.samples[name] for name in lacking)
-        span = max(readable(prior, last) / first, 1.0) if self.choices[dearest].top_up_rounds else 1
+        most, last = self.choices[dearest].top_up_rounds, max(goal.samples[a] for a in lacking)
+        dear = [name for name in lacking if self.choices[name].top_up_rounds >= DEAR * most]
+        first = min(max(held[name], self.choices[name].counted_from // 2) for name in dear)
+        span = max(readable(goal.instance.prior(dearest), last) / first, 1.0) if most else 1
         count = max(round(min(math.log(span, TOP_UP_RATIO), MAX_TOP_UPS / self.coarseness)), 1)
         for level in [*(round(first * span ** (step / count)) for step in range(1, count)), last]:
             raised = {name: max(min(goal.samples[name], level), held[name]) for name in lacking}
-            yield from self._top_up(self._sees(held), {a: n - held[a] for a, n in raised.items()})
+            yield from self._top_up(held, {a: n - held[a] for a, n in raised.items()})
             held |= raised
 
     def draft(self) -> Draft:

@@ -12,7 +12,7 @@ from solvers.game.scoring.fit import as_rules, fit
 from solvers.game.scoring.slates import fit_actions
 from solvers.model.instance import Instance
 from solvers.model.signals import View
-from solvers.schedule.funding import Funding, Proposal, settle
+from solvers.schedule.funding import FollowUp, Funding, Proposal, settle
 from solvers.schedule.optimized.grid import Grid
 from solvers.schedule.optimized.joint import Problem, propose
 from solvers.schedule.plan import Duty
@@ -37,10 +37,13 @@ class Setting:
     on_duty: Sequence[Part]
     informed_view: View  # of all runs
     duty_view: View
+    follow_ups: Sequence[FollowUp] = ()
 
     def cheapest(self, *proposals: Proposal | None, than: Funding | None = None) -> Funding | None:
         settled = [than] + [
-            settle(self.instance, self.slack, proposal, [self.informed], self.on_duty)
+            settle(
+                self.instance, self.slack, proposal, [self.informed], self.on_duty, self.follow_ups
+            )
             for proposal in proposals
             if proposal is not None
         ]
@@ -51,7 +54,7 @@ class Setting:
         return self.informed_view is self.duty_view
 
     def rounds(self, funding: Funding) -> float:
-        return funding.price + self.shared * funding.busy
+        return float(funding.prices.sum()) + self.shared * funding.busy
 
 
 def fixed_duty(action: list[str], rounds: int) -> Duty:

@@ -7,10 +7,13 @@ from dataclasses import replace
 
 from solvers.game.rules.scorecards import Card, Limit
 from solvers.model.instance import Instance
-from solvers.model.signals import count_signal
-from solvers.schedule.funding import Funding, Proposal
+from solvers.model.screening import Check
+from solvers.model.signals import FiniteSignal
+from solvers.schedule.funding import FollowUp, Funding, Proposal
 from solvers.schedule.optimized import proposals, twins
 from solvers.schedule.optimized.ladder import build_ladder
+from solvers.schedule.optimized.route import Legs
+from solvers.schedule.optimized.screens import legs_of
 from solvers.schedule.regions import Part, Population
 from solvers.types import Record
 
@@ -29,14 +32,20 @@ class ExploreTask(Record):
     action: list[str]
     sees: dict[str, int]
     depth: int
+    checks: list[Check]  # none if every duty goes to the full depth
     rounds: int  # of each atom's duty, for runs that go on to be informed
     last_rounds: int  # for the others
+    further: int  # samples that every run takes after a stage with checks
     grain: float  # rounds that are not worth a segment, or a better policy
     hurry_at: float  # after this time of day, the first policy that pays is good enough
 
     @property
     def group(self) -> list[str]:
         return [self.atom, *self.twins]
+
+    @property
+    def checked(self) -> dict[str, list[Check]]:
+        return dict.fromkeys(self.group if self.checks else [], self.checks)
 
 
 class Purse:
@@ -45,8 +54,23 @@ class Purse:
         self.atom, action = instance.index[task.atom], instance.mask(task.action)
         self.ladder = build_ladder(instance, task.sees, self.atom, task.slack, RUNGS, action)
         self.uninformed = Population(instance, task.sees)
-        self.knowing = Population(instance, task.sees | dict.fromkeys(task.group, task.depth))
-        self.signal = count_signal(instance.atoms[self.atom].prior, task.depth)
+        self.knowing = Population(
+            instance, task.sees | dict.fromkeys(task.group, task.depth), task.checked
+        )
+        signal, prior, size = (
+            self.knowing.view[task.atom],
+            instance.prior(task.atom),
+            len(task.group),
+        )
+        assert isinstance(signal, FiniteSignal)
+        self.signal = signal
+        self.legs = (
+            legs_of(prior, task.checks, size) if task.checks else Legs.single(size * task.rounds)
+        )
+        later = zip(
+            self.legs.rounds * self.legs.chances / size, prior.mean + self.legs.rises, strict=True
+        )
+        self.follow_ups = [FollowUp(*leg) for leg in later][1:]
         self.sharing = twins.share_out(self.ladder, self.signal, len(task.group))
 
     def fund(self, rung: int, on_duty: Sequence[Part], rounds: int, weight: float) -> Funding:
@@ -54,13 +78,21 @@ class Purse:
         task = self.task
         (informed,) = self.knowing.inside(self.ladder.region(rung))
         setting = proposals.Setting(
-            task.instance, task.slack, informed, on_duty, self.knowing.view, self.uninformed.view
+            task.instance,
+            task.slack,
+            informed,
+            on_duty,
+            self.knowing.view,
+            self.uninformed.view,
+            self.follow_ups,
         )
         best = None
         for proposal in self._proposals(setting, rung, rounds, weight):
             best = setting.cheapest(proposal, than=best)
             if best and (
-                time.time() > task.hurry_at or best.price * weight <= max(task.grain, best.busy)
+                time.time() > task.hurry_at
+                or best.prices.sum() * weight
+                <= max(task.grain, best.busy + self.legs.rounds[1:].sum())
             ):
                 break
         if best is None:
@@ -81,16 +113,21 @@ class Purse:
             min(log_price, 600)
         )
         needs = {instance.index[name]: rounds for name in task.group}
-        joint = proposals.on_grid(setting, needs, price * rounds * len(needs))
-        yield joint
-        if joint is None or price > proposals.SLOW:
+        joint = None  # follow-ups need one duty for each twin
+        if not (task.checks and task.twins):
+            yield (joint := proposals.on_grid(setting, needs, price * rounds * len(needs)))
+        if joint is None or task.checks or price > proposals.SLOW:
             unseen = {name: self.uninformed.view[name] for name in task.twins}
             alone = replace(setting, informed=Part(0.0, {**setting.informed.view, **unseen}))
             box = [Limit(atom=task.atom, at_least=cut)] if task.twins else []
             debt = proposals.mean_rates(setting.on_duty)
             cards = proposals.fitted_cards(alone, self.atom, action, debt, box)
             yield self._with_cards(cards, rung, rounds)
-            if not task.twins and action.sum() > 1 and price * rounds * weight > 10 * task.grain:
+            if (
+                not task.twins
+                and action.sum() > 1
+                and price * self.legs.rounds @ self.legs.chances * weight > 10 * task.grain
+            ):
                 yield proposals.over_actions(setting, self.atom, debt, rounds)
 
     def _with_cards(self, cards: list[Card], rung: int, rounds: int) -> Proposal:

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from solvers.model.instance import Instance
-from solvers.model.signals import count_signal
+from solvers.model.screening import Check
+from solvers.model.signals import FiniteSignal, View
 from solvers.schedule.funding import TIE, Funding, Proposal
 from solvers.schedule.goal import Built
 from solvers.schedule.optimized import proposals, turns
@@ -21,6 +22,7 @@ class TopUpTask(Record):
     instance: Instance
     slack: float
     sees: dict[str, int]
+    checks: dict[str, list[Check]]
     needs: dict[str, int]
     actions: dict[str, list[str]]  # that suit the atoms
 
@@ -29,7 +31,7 @@ def top_up(task: TopUpTask) -> Built:
     """One stage if the atoms can share it, and otherwise the stages of each half of them."""
     funding, costs = _fund(task)
     if funding is not None and funding.price < MAX_ROUNDS:
-        stage = _stage(task.sees, funding)
+        stage = _stage(task, funding)
         shares = {name: cost / sum(costs.values()) for name, cost in costs.items()}
         return Built(stages=[stage], costs={name: s * stage.rounds for name, s in shares.items()})
     names = list(task.needs)
@@ -39,23 +41,19 @@ def top_up(task: TopUpTask) -> Built:
         top_up(task.model_copy(update={"needs": {name: task.needs[name] for name in half}}))
         for half in (names[::2], names[1::2])
     )
-    return Built(
-        stages=first.stages + second.stages,
-        costs=first.costs | second.costs,
-        failed=first.failed + second.failed,
-    )
+    return first + second
 
 
 def _fund(task: TopUpTask) -> tuple[Funding | None, dict[str, float]]:
     """The cheapest funding found, and what each atom would cost alone."""
-    instance, population = task.instance, Population(task.instance, task.sees)
+    instance, population = task.instance, Population(task.instance, task.sees, task.checks)
     (part,) = population.inside(EVERYWHERE)
     view = population.view
     setting = proposals.Setting(instance, task.slack, part, [part], view, view)
     needs = {instance.index[name]: rounds for name, rounds in task.needs.items()}
     free = free_duties(instance, task.slack, needs)
     paid = {atom: needs[atom] for atom in needs if not any(cover[atom] for cover in free.covers)}
-    claims = [_claim(task, instance.names[atom]) for atom in paid]
+    claims = [_claim(task, view, instance.names[atom]) for atom in paid]
     costs = {name: float(rounds) for name, rounds in task.needs.items()}
     for claim in claims:
         costs[instance.names[claim.ladder.atom]] += claim.rounds
@@ -75,11 +73,12 @@ def _fund(task: TopUpTask) -> tuple[Funding | None, dict[str, float]]:
     return best, costs
 
 
-def _claim(task: TopUpTask, name: str) -> turns.Claim:
+def _claim(task: TopUpTask, view: View, name: str) -> turns.Claim:
     instance, atom = task.instance, task.instance.index[name]
     action = instance.mask(task.actions[name]) if name in task.actions else None
-    ladder = build_ladder(instance, task.sees, atom, task.slack, RUNGS, action)
-    signal = count_signal(instance.atoms[atom].prior, task.sees.get(name, 0))
+    counted = {name: count for name, count in task.sees.items() if name not in task.checks}
+    ladder, signal = build_ladder(instance, counted, atom, task.slack, RUNGS, action), view[name]
+    assert isinstance(signal, FiniteSignal)
     return turns.claim(ladder, signal, task.needs[name])
 
 
@@ -107,7 +106,7 @@ def free_duties(instance: Instance, slack: float, needs: dict[int, int]) -> Prop
     return Proposal([], duties, covers)
 
 
-def _stage(sees: dict[str, int], funding: Funding) -> Stage:
+def _stage(task: TopUpTask, funding: Funding) -> Stage:
     busy = funding.busy
     length = float(busy + math.ceil(funding.price))
     segment = Segment(
@@ -119,5 +118,11 @@ def _stage(sees: dict[str, int], funding: Funding) -> Stage:
         remap=funding.remap,
     )
     return Stage(
-        atom=None, method="optimized", depth=0, sees=sees, segments=[segment], rounds=length
+        atom=None,
+        method="optimized",
+        depth=0,
+        sees=task.sees,
+        checks=task.checks,
+        segments=[segment],
+        rounds=length,
     )

@@ -10,7 +10,15 @@ import numpy as np
 from solvers.model.instance import Instance
 from solvers.schedule.plan import Schedule
 from solvers.schedule.runs.tape import MOST_EXACT, Tape
-from solvers.schedule.scheduler import Frozen, Script, depths_read, exploit, script, toss
+from solvers.schedule.scheduler import (
+    Frozen,
+    Script,
+    check_depths,
+    depths_read,
+    exploit,
+    script,
+    toss,
+)
 from solvers.thompson.sampling import draw_rates, thompson
 from solvers.types import Floats
 
@@ -33,16 +41,17 @@ class Stretch:
 def follow(plan: Schedule, tape: Tape) -> Iterator[Stretch]:
     """The scheduler, a segment at a time.
 
-    The rounds of a phase all have the same margins, and from phase to phase margins are linear
-    in the informed share. So the first and the last round stand for the whole segment.
+    The rounds of a leg all have the same margins, and from phase to phase margins are linear in
+    the informed share. The first and the last round of each segment are watched.
     """
     seed, (runs, atoms) = int(tape.rng.integers(2**53)), tape.rates.shape
     for number, stage in enumerate(plan.stages):
         first = tape.first(depths_read(plan.instance, stage))
+        checked = [tape.first(depths) for depths in check_depths(plan.instance, stage)]
         for index, segment in enumerate(stage.segments):
-            frozen = Frozen(first, tape.successes, tape.trials)
+            frozen = Frozen(first, tape.successes, tape.trials, checked)
             played = script(plan, number, index, frozen, toss(seed, number, index, runs, atoms))
-            watched = [0] if segment.phases == 1 else [0, segment.rounds - 1]
+            watched = [0] if segment.rounds == segment.length else [0, segment.rounds - 1]
             yield Stretch(played, segment.rounds, watched, number, index)
 
 

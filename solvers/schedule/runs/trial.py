@@ -16,7 +16,7 @@ from solvers.schedule.replies.tails import quantile_nodes
 from solvers.schedule.runs.gaps import Finding, ObservedGap, Watch, commonest, judge
 from solvers.schedule.runs.players import Stretch
 from solvers.schedule.runs.tape import Tape, distinct_marks
-from solvers.schedule.scheduler import Script, depths_read
+from solvers.schedule.scheduler import Script, all_depths
 from solvers.thompson.sampling import prior_rates
 from solvers.types import Floats, Ints, Mask, Name, Record
 
@@ -77,7 +77,7 @@ class Trial:
         points = np.append(float(rounds) ** shares, rounds * shares)
         self.points = sorted({min(max(round(p), 1), rounds) for p in [*points.tolist(), rounds]})
         self.units = np.maximum(np.array(self.points, dtype=np.float64) / TALLIED_ROUNDS, 1)
-        self.marks = [depths_read(instance, stage) for stage in plan.stages]
+        self.marks = [row for stage in plan.stages for row in all_depths(instance, stage)]
         self.history = np.array([float(plan.history.get(name, 0)) for name in instance.names])
         self.largest = int(instance.family.best(np.ones(len(instance.atoms))).sum())
         self.segments = [segment for stage in plan.stages for segment in stage.segments]
@@ -101,7 +101,9 @@ class Trial:
 
     def _batch_size(self) -> int:
         atoms = len(self.history)
-        signals = (sum(len(rule.signals) + 4 for rule in s.rules) for s in self.segments)
+        signals = (
+            sum(len(rule.signals) + 4 * len(s.legs) for rule in s.rules) for s in self.segments
+        )
         each = atoms * (distinct_marks(self.marks, atoms).shape[1] + 4) + max(signals, default=0)
         return max(BATCH_NUMBERS // (each + 2 * CURVE_POINTS + MOST_ACTIONS), 1)
 
