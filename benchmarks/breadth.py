@@ -2,7 +2,7 @@
 of its dimensions.
 
 Python and HTTP are timed warm, on a request that they have not seen. The command is timed from a
-cold start. Memory is the peak of the largest process.
+cold start. Memory is the peak of the largest process. Campaigns have a benchmark of their own.
 """
 
 import json
@@ -28,7 +28,7 @@ Body = dict[str, Any]
 
 @dataclass(frozen=True)
 class Size:
-    atoms: int = 8
+    atoms: int = 5
     samples: int = 100
     actions: int = 0  # explicit sets, in place of single atoms
 
@@ -36,7 +36,7 @@ class Size:
 SINGLES, SETS = Size(), Size(atoms=12, actions=20)
 SIZES = {
     "usual": SINGLES,
-    "10x atoms": replace(SINGLES, atoms=80),
+    "10x atoms": replace(SINGLES, atoms=50),
     "10x samples": replace(SINGLES, samples=1000),
     "20 sets": SETS,
     "10x actions": replace(SETS, actions=200),
@@ -48,6 +48,11 @@ class Case:
     feature: str  # an operation's kind, or "report"
     size: str
     body: Body
+    variant: str = ""
+
+    @property
+    def name(self) -> str:
+        return ", ".join(filter(None, [self.feature, self.variant]))
 
 
 def instance(size: Size) -> Body:
@@ -76,9 +81,14 @@ def planning_cases(name: str, size: Size, post: Callable[[str, Body], Body]) -> 
     plan = post("plan", goal)
     yield Case("audit", name, {"plan": plan})
     yield Case("simulation", name, {"plan": plan, "runs": 1000})
-    yield Case("plan", f"{name}, Algorithm 1", goal | {"method": "algorithm1"})
-    yield Case("slack_curve", name, goal)
-    yield Case("report", name, goal)
+    doubt = {"name": "i1", "prior": {"kind": "beta", "alpha": 4, "beta": 6}}
+    yield Case("audit", name, {"plan": plan, "beliefs": [doubt], "runs": 2000}, "other beliefs")
+    yield Case("plan", name, goal | {"method": "algorithm1"}, "Algorithm 1")
+    yield Case("slack_curve", name, goal | {"slacks": [0.05, 0.1]})
+    if not size.actions:
+        slates = goal["instance"] | {"actions": {"kind": "top_k", "k": 2}}
+        yield Case("game", name, game | {"instance": slates}, "slates")
+        yield Case("report", name, goal | {"slack": 0.05})
 
 
 def thompson_cases() -> Iterator[Case]:
@@ -133,6 +143,11 @@ def command_of(case: Case, folder: Path) -> list[str] | None:
         name = case.feature.removeprefix("linear_").replace("_", "-")
         return [name, str(file)] if name == "regret" else ["linear", name, str(file)]
     file.write_text(json.dumps(fields.pop("instance", None) or fields.pop("plan")))
+    if "beliefs" in fields:
+        (folder / "beliefs.json").write_text(json.dumps({"atoms": fields["beliefs"]}))
+        fields["beliefs"] = folder / "beliefs.json"
+    if "slacks" in fields:
+        fields["slacks"] = ",".join(map(str, fields["slacks"]))
     flags = [f"--{name}={value}" for name, value in fields.items()]
     if case.feature == "report":
         return ["plan", str(file), *flags, f"--report={folder / 'plan.html'}"]
@@ -178,25 +193,28 @@ class Http:
 
 
 def row(case: Case, http: Http, folder: Path) -> list[Any]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    print(f"{case.name}: {case.size}", file=sys.stderr, flush=True)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         python = pool.submit(in_python, case.feature, json.dumps(case.body).encode()).result()
     arguments = command_of(case, folder)
     command = on_command_line(arguments) if arguments else (None, None)
-    return [case.feature, case.size, *python, *command, *http.measure(case.feature, case.body)]
+    return [case.name, case.size, *python, *command, *http.measure(case.feature, case.body)]
 
 
 def start_up() -> None:
     small = ["plan", str(EXAMPLES / "three.json"), "--samples", "20"]
     table = ["plan", str(EXAMPLES / "headlines.csv"), "--samples", "20"]
-    commands = {"--help": ["--help"], "plan, 3 items": small, "plan, table of 4 items": table}
+    commands = [("--help", ["--help"], 0.3), ("plan, JSON", small, 1.5), ("plan, CSV", table, 1.5)]
     rows = [
-        [name, *sorted(on_command_line(a) for _ in range(5))[2]] for name, a in commands.items()
+        [name, *sorted(on_command_line(arguments) for _ in range(5))[2], f"< {target}"]
+        for name, arguments, target in commands
     ]
-    print_table(["Cold start of bicplan", "s", "MB"], rows)
+    print_table(["Cold start of bicplan", "s", "MB", "target, s"], rows)
 
 
 def main(data: Path | None) -> None:
     start_up()
+    multiprocessing.set_forkserver_preload(["app.operations", "app.report.article", "numba"])
     with Server() as server, tempfile.TemporaryDirectory() as folder:
         http = Http(server)
         groups = [planning_cases(name, size, http.answer) for name, size in SIZES.items()]
@@ -204,5 +222,5 @@ def main(data: Path | None) -> None:
             row(case, http, Path(folder)) for group in [*groups, thompson_cases()] for case in group
         ]
     doors = [f"{door} {unit}" for door in ("Python", "Command", "HTTP") for unit in ("s", "MB")]
-    rows.sort(key=lambda cells: (cells[0], "Algorithm" in cells[1]))
+    rows.sort(key=lambda cells: cells[0])
     print_table(["Feature", "Size", *doors], rows)

@@ -65,6 +65,7 @@ def main(data: Path | None) -> None:
         ["case", "lower bound", "seconds", "samples for Thompson", "seconds"],
         ([name, *_certificates(instance, samples)] for name, instance, samples, _ in cases),
     )
+    print('Target: 10,000 runs of "three" in under 2 s.\n')
     print_table(
         ["case", "rounds", "runs", "seconds", "regret", "of greedy", "of Thompson"],
         ([name, *_simulation(*case)] for name, *case in cases if case[-1]),
