@@ -25,13 +25,22 @@ from solvers.types import MAX_SAMPLES, Record
 RUNGS = 28
 WELL_KNOWN = 12  # samples, in units of a prior's strength
 CAUTIONS = (0.0, 1.0, 3.0, 10.0)  # companions are ranked this many spreads below their means
-# The estimates overrate top-ups by a factor that varies, so short lists try several discounts.
-TRIFLE = 1e-3  # an atom with a smaller share of the rounds gets no checks
-VARIANTS = ((0.7, TRIFLE), (0.7, math.inf), (1.0, 0.2), (0.4, TRIFLE))
 FEW_ATOMS = 6
 MANY_ATOMS = 100  # every stage names the atoms before it, so longer lists are planned coarsely
 LEAST_OVERLAP = 0.1
-WORTH = 0.35  # the part of a later stage that doubt about an earlier atom is found to inflate
+TRIFLE = 1e-3  # an atom with a smaller share of the rounds gets no checks
+
+
+@dataclass(frozen=True, slots=True)
+class _Variant:
+    """The estimates err by factors that vary, so short lists build several and keep the best."""
+
+    discount: float  # on top-ups
+    worth: float  # on what later stages gain from an atom's samples
+    trifle: float
+
+
+VARIANTS = _Variant(0.7, 0.35, TRIFLE), _Variant(1.1, 0.1, math.inf), _Variant(0.7, 0.1, math.inf)
 
 
 class Layout(Record):
@@ -74,11 +83,11 @@ def choose_depths(goal: Goal) -> Depths:
         return rest.model_copy(update={"stuck": stuck + rest.stuck})
     count = len(VARIANTS) if len(groups) <= FEW_ATOMS else 1
     layouts: dict[tuple[tuple[int, ...], ...], Layout] = {}
-    for discount, trifle in VARIANTS[:count]:
-        sweeps = [_sweep(goal, first, first, discount, trifle)]
+    for variant in VARIANTS[:count]:
+        sweeps = [_sweep(goal, first, first, variant)]
         if len(groups) <= MANY_ATOMS:
-            sweeps.append(_sweep(goal, first, sweeps[0], discount, trifle))
-        choices = min(sweeps, key=lambda sweep: sweep.rounds(discount)).choices
+            sweeps.append(_sweep(goal, first, sweeps[0], variant))
+        choices = min(sweeps, key=lambda sweep: sweep.rounds(variant.discount)).choices
         layouts.setdefault(
             tuple((c.depth, c.held, len(c.checks)) for c in choices.values()),
             Layout(choices=choices),
@@ -114,19 +123,19 @@ def _survey(goal: Goal, groups: list[list[str]]) -> _Sweep:
     return sweep
 
 
-def _sweep(goal: Goal, first: _Sweep, last: _Sweep, discount: float, trifle: float) -> _Sweep:
-    instance, sweep = goal.instance, _Sweep()
+def _sweep(goal: Goal, first: _Sweep, last: _Sweep, variant: _Variant) -> _Sweep:
+    instance, sweep, discount = goal.instance, _Sweep(), variant.discount
     priors = {atom.name: atom.prior for atom in instance.atoms}
     sees = {name: readable(priors[name], n, first.least[name]) for name, n in goal.history.items()}
     for name, before in last.choices.items():
         group, action = [name, *before.twins], instance.mask(before.action)
         ladder = build_ladder(instance, sees, instance.index[name], goal.slack, RUNGS, action)
         incentives = Incentives(
-            worth=sum(last.worth[member] for member in group),
-            late_worth=sum(last.late_worth[member] for member in group),
+            worth=variant.worth * sum(last.worth[member] for member in group),
+            late_worth=variant.worth * sum(last.late_worth[member] for member in group),
             overlap=discount * max(before.top_up_rounds / (last.top_up_rounds or 1), LEAST_OVERLAP),
             start=before.depth / (4 if before.checks else 1),
-            trifle=trifle * last.rounds(discount),
+            trifle=variant.trifle * last.rounds(discount),
             least=max(first.least[member] for member in group),
         )
         pricing = Pricing(goal, ladder, before.twins)
@@ -159,7 +168,7 @@ def _record(
     for name in ladder.held:
         i = instance.index[name]
         prior, level = instance.atoms[i].prior, float(ladder.means[ladder.seed or 0, i])
-        exponent = WORTH * (0.02 - float(ladder.log_masses[decisive, i]))
+        exponent = 0.02 - float(ladder.log_masses[decisive, i])
         sweep.worth[name] += exponent * min(choice.stage_rounds, MAX_ROUNDS / 1e20)
         sweep.late_worth[name] += exponent * min(choice.top_up_rounds, MAX_ROUNDS / 1e20)
         if not _reaches(prior, level, sweep.least[name]):

@@ -12,6 +12,7 @@ from solvers.schedule.optimized.explore import explore
 from solvers.schedule.optimized.pricing import Choice, readable
 from solvers.schedule.optimized.purse import ExploreTask
 from solvers.schedule.optimized.top_up import TopUpTask, top_up
+from solvers.schedule.optimized.twins import swapped
 
 GRAIN = 1e-3  # of the estimated rounds, shared out among the stages
 TOP_UP_RATIO = 1.5
@@ -60,7 +61,7 @@ class _Builder:
     def __init__(self, goal: Goal, depths: Depths, layout: Layout, hurry_at: float) -> None:
         self.goal, self.depths, self.leaders = goal, depths, layout.choices
         self.choices: dict[str, Choice] = {
-            member: choice
+            member: choice.model_copy(update={"action": swapped(choice.action, name, member)})
             for name, choice in self.leaders.items()
             for member in [name, *choice.twins]
         }
@@ -90,7 +91,7 @@ class _Builder:
             checked = [a for a in needs if held.get(a, 0) < self.choices[a].counted_from]
             checks = {name: self.choices[name].checks for name in checked}
             sees = self._sees(held) | {name: self.choices[name].depth for name in checked}
-            actions = {name: self.choices[name].action for name in needs if name in self.leaders}
+            actions = {name: self.choices[name].action for name in needs}
             instance, slack = self.goal.instance, self.goal.slack
             yield TopUpTask(
                 instance=instance,

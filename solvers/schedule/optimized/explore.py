@@ -11,6 +11,7 @@ from solvers.schedule.optimized.proposals import grid_reads
 from solvers.schedule.optimized.purse import ExploreTask, Purse, Unaffordable
 from solvers.schedule.optimized.route import Route, cheapest_route, growths
 from solvers.schedule.optimized.top_up import TopUpTask, top_up
+from solvers.schedule.optimized.twins import swapped
 from solvers.schedule.plan import MAX_ROUNDS, Region, Segment, Stage
 from solvers.types import Floats
 
@@ -41,7 +42,7 @@ def explore(task: ExploreTask) -> Built:
         sees=task.sees | stage.learns,
         checks=task.checked,
         needs=dict.fromkeys(task.group, task.further),
-        actions={task.atom: task.action},
+        actions={name: swapped(task.action, task.atom, name) for name in task.group},
     )
     return Built.of(stage) + top_up(after)
 

@@ -149,11 +149,14 @@ def build_ladder(
     atom: int,
     slack: float,
     rungs: int,
-    preferred: Mask | None,
+    action: Mask,
+    seeded: bool = True,
 ) -> Ladder:
+    """If it must be `seeded` and the action cannot lead, one that can takes its place."""
     family = instance.family
     sight = Sight.of(instance, {**sees, instance.names[atom]: 0})
-    action, _ = best_lead(family, atom, sight, slack, preferred)
+    if seeded:
+        action, _ = best_lead(family, atom, sight, slack, action)
     moves = seed_means(family, atom, action, sight, slack) - sight.prior
     room = np.where(moves > 0, sight.highest - sight.prior, sight.prior - sight.lowest)
     further = float((room - np.abs(moves))[moves != 0].max(initial=0.0))

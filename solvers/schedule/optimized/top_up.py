@@ -75,9 +75,9 @@ def _fund(task: TopUpTask) -> tuple[Funding | None, dict[str, float]]:
 
 def _claim(task: TopUpTask, view: View, name: str) -> turns.Claim:
     instance, atom = task.instance, task.instance.index[name]
-    action = instance.mask(task.actions[name]) if name in task.actions else None
+    action, signal = instance.mask(task.actions[name]), view[name]
     counted = {name: count for name, count in task.sees.items() if name not in task.checks}
-    ladder, signal = build_ladder(instance, counted, atom, task.slack, RUNGS, action), view[name]
+    ladder = build_ladder(instance, counted, atom, task.slack, RUNGS, action, seeded=False)
     assert isinstance(signal, FiniteSignal)
     return turns.claim(ladder, signal, task.needs[name])
 
