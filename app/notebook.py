@@ -142,6 +142,9 @@ def game(
 def _as_csv(table: Columns) -> bytes:
     """Columns take the way of a file, so that both are checked alike."""
     columns = [[title, *values] for title, values in table.items()]
+    index: Any = getattr(table, "index", [None])
+    if all(isinstance(label, str) for label in index):  # a data frame that is indexed by name
+        columns.insert(0, [index.name or "", *index])
     if len(set(map(len, columns))) > 1:
         raise InputError("table", "The columns differ in length.", "Give each item every value.")
     csv.writer(text := io.StringIO()).writerows(zip(*columns, strict=True))

@@ -100,8 +100,12 @@ def fallback(plan: "Plan") -> str:
     return f"Algorithm 1 sets the pace for {listing(names)}." if names else ""
 
 
+def hurried(plan: "Plan") -> str:
+    return "" if plan.converged else "The time ran short. A higher limit may give fewer rounds."
+
+
 def why_left_out(entry: "LeftOut") -> str:
-    cost = "" if entry.rounds is None else f" It would add {plural(entry.rounds, 'round')}."
+    cost = "" if entry.rounds is None else f" It would add about {plural(entry.rounds, 'round')}."
     return printable(entry.reason) + cost
 
 

@@ -33,7 +33,7 @@ def plan(plan: "Plan") -> str:
         [wording.promise(plan), wording.guarantee(plan.slack), wording.against_bound(plan)],
         table(["Item", "Prior mean", "Samples", "Rounds", "Game value"], rows),
         table(["Left out", "Why"], left_out, left=2),
-        [method, wording.fallback(plan), depth, wording.handover(plan)],
+        [method, wording.fallback(plan), wording.hurried(plan), depth, wording.handover(plan)],
     )
 
 

@@ -27,6 +27,16 @@ def test_a_game_from_columns_of_priors():
     assert game.value.lower == pytest.approx(1 / 175)
 
 
+def test_the_index_of_a_data_frame_can_hold_the_names():
+    class Index(list):
+        name = None
+
+    class Frame(dict):
+        index = Index(["old", "new"])
+
+    assert notebook.read(Frame(alpha=[3, 2], beta=[2, 2])).instance.names == ["old", "new"]
+
+
 def test_bad_input_is_an_input_error():
     with pytest.raises(InputError, match="differ in length"):
         notebook.read({"alpha": [1, 2], "beta": [1]})

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from solvers.model.instance import Instance
-from solvers.schedule.plan import Schedule
+from solvers.schedule.plan import Schedule, Segment
 from solvers.schedule.runs.tape import MOST_EXACT, Tape
 from solvers.schedule.scheduler import (
     Frozen,
@@ -39,11 +39,7 @@ class Stretch:
 
 
 def follow(plan: Schedule, tape: Tape) -> Iterator[Stretch]:
-    """The scheduler, a segment at a time.
-
-    The rounds of a leg all have the same margins, and from phase to phase margins are linear in
-    the informed share. The first and the last round of each segment are watched.
-    """
+    """The scheduler, a segment at a time."""
     seed, (runs, atoms) = int(tape.rng.integers(2**53)), tape.rates.shape
     for number, stage in enumerate(plan.stages):
         first = tape.first(depths_read(plan.instance, stage))
@@ -51,8 +47,19 @@ def follow(plan: Schedule, tape: Tape) -> Iterator[Stretch]:
         for index, segment in enumerate(stage.segments):
             frozen = Frozen(first, tape.successes, tape.trials, checked)
             played = script(plan, number, index, frozen, toss(seed, number, index, runs, atoms))
-            watched = [0] if segment.rounds == segment.length else [0, segment.rounds - 1]
-            yield Stretch(played, segment.rounds, watched, number, index)
+            yield Stretch(played, segment.rounds, _typical_rounds(segment), number, index)
+
+
+def _typical_rounds(segment: Segment) -> list[int]:
+    """One round of each leg, in the first phase and in the last. They stand for all the others.
+
+    The rounds of a leg have the same margins, and from phase to phase margins are linear in the
+    informed share. A round in the middle of a leg stays in it when offsets are rounded to doubles.
+    """
+    ends = list(itertools.accumulate(segment.legs))
+    middles = [end - 1 - leg // 2 for end, leg in zip(ends, segment.legs, strict=True)]
+    last_phase = segment.rounds - ends[-1]
+    return [0, *middles[1:], *(last_phase + middle for middle in middles if last_phase)]
 
 
 def batches(rounds: int) -> list[int]:

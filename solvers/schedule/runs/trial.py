@@ -18,7 +18,7 @@ from solvers.schedule.runs.players import Stretch
 from solvers.schedule.runs.tape import Tape, distinct_marks
 from solvers.schedule.scheduler import Script, all_depths
 from solvers.thompson.sampling import prior_rates
-from solvers.types import Floats, Ints, Mask, Name, Record
+from solvers.types import Floats, Mask, Name, Record
 
 CURVE_POINTS = 30  # on a logarithmic scale, and as many on a linear one
 BATCH_NUMBERS = 4_000_000  # held at once for a batch of runs, and again for all the gaps
@@ -81,6 +81,7 @@ class Trial:
         self.history = np.array([float(plan.history.get(name, 0)) for name in instance.names])
         self.largest = int(instance.family.best(np.ones(len(instance.atoms))).sum())
         self.segments = [segment for stage in plan.stages for segment in stage.segments]
+        self.legs = sum(len(segment.legs) for segment in self.segments)
         self.watches: dict[int, Watch] = {}
         self.regret, self.samples = Tally(*np.zeros((3, 1))), Tally(*np.zeros((3, 1)))
         self.least = np.full(len(instance.atoms), np.inf)
@@ -139,9 +140,9 @@ class Trial:
         for offset in stretch.watched if self.world.fixed is None else []:
             if (number := start + offset + 1) > self.rounds:
                 return
-            played = _last(stretch.script) if offset else stretch.script.at(0)
+            played = _played(stretch, offset)
             if number not in self.watches:
-                room = BATCH_NUMBERS // ((len(self.segments) + 8) * family.size * self.largest)
+                room = BATCH_NUMBERS // ((self.legs + 8) * family.size * self.largest)
                 actions = commonest(family, played, min(max(room, 4), MOST_ACTIONS))
                 self.watches[number] = Watch(number, stretch.stage, stretch.segment, actions)
             self.watches[number].add(played, rates)
@@ -184,10 +185,13 @@ def _first_rounds(lengths: Floats, rounds: int) -> Floats:
     return np.asarray(np.clip(float(rounds) - before, 0, lengths))
 
 
-def _last(script: Script) -> Mask:
-    """Each run's last action. An offset this large may not be exact in a double."""
-    pieces: Ints = -1 - (script.lengths[:, ::-1] > 0).argmax(axis=1)
-    return np.asarray(script.actions[script.choices[np.arange(len(pieces)), pieces]])
+def _played(stretch: Stretch, offset: int) -> Mask:
+    """Each run's action. Late rounds are counted from the end, where a double can resolve them."""
+    script, remaining = stretch.script, stretch.rounds - 1 - offset
+    if offset <= remaining:
+        return script.at(float(offset))
+    backwards = Script(script.lengths[:, ::-1], script.choices[:, ::-1], script.actions)
+    return backwards.at(float(remaining))
 
 
 def _spend(script: Script, lengths: Floats, rates: Floats, best: Floats) -> tuple[Floats, Floats]:
