@@ -105,4 +105,5 @@ def main(data: Path | None) -> None:
         sync = sync_milliseconds(server.folder)
     header = ["Campaign", "Its events", "Mode", "Median ms", "Recommend p99 ms", "Reward p99 ms"]
     print_table([*header, "Pairs/s, single", f"Pairs/s, batches of {BATCH}"], rows)
+    print("Targets: 1,000 pairs a second in batches, and p99 under 10 ms, however many events.")
     print(f"One client. The disk alone takes {sync:.2g} ms to sync, at the 99th percentile.\n")

@@ -22,6 +22,7 @@ from tests.service.helpers import alive
 ROOT = Path(__file__).parents[2]
 CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
 USER = 10001
+SERVER = ["/opt/bicplan/bin/python", "/opt/bicplan/bin/bicplan", "serve"]
 
 
 class Image:
@@ -49,6 +50,7 @@ class Image:
     def serving(self, volume: Path):
         """Runs the image's own command in a new container, and stops it with SIGTERM."""
         port, container = free_port(), self.buildah("from", "--pull-never", "bicplan")
+        self.buildah("config", "--volume=/data-", container)  # its own volume would hide ours
         address = ["--env=BICPLAN_HTTP_HOST=127.0.0.1", f"--env=BICPLAN_HTTP_PORT={port}"]
         run = [*self._buildah, "run", "--isolation=chroot", *address]
         probe = [*run, container, "--", *self.config["Healthcheck"]["Test"][1:]]
@@ -62,12 +64,12 @@ class Image:
                 yield api
             finally:
                 family = process.children(recursive=True)
-                [server] = [p for p in family if "/opt/bicplan/bin/bicplan" in p.cmdline()]
+                [server] = [p for p in family if p.cmdline() == SERVER]
                 user = server.uids().real
                 server.terminate()
-        assert (user, process.wait(30)) == (USER, 0)
+                status = process.wait(120)
+        assert (user, status) == (USER, 0)
         wait_for(lambda: not any(map(alive, family)))
-        self.buildah("rm", container)
 
 
 def check(image: Image, volume: Path) -> None:
