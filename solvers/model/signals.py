@@ -85,9 +85,11 @@ class RateSignal:
 
 def _beta_masses(alpha: float, beta: float, limits: Floats) -> Floats:
     """Each interval is measured from its nearer tail, which keeps relative accuracy."""
-    from scipy.special import betainc  # slow to import, and finite samples never need it
+    from scipy.special import betainc, betaincc  # slow to import, and finite samples never need it
 
     below, above = betainc(alpha, beta, limits), betainc(beta, alpha, 1 - limits)
+    small = limits < 1e-4  # 1 - limit loses their digits; elsewhere it is the quicker way
+    above[small] = betaincc(alpha, beta, limits[small])
     return np.maximum(np.where(below[1:] <= 0.5, np.diff(below), -np.diff(above)), 0.0)
 
 

@@ -109,12 +109,14 @@ def settle(
         for book in spent, earned, *later:
             if small in book:
                 book[large] = book.get(large, 0.0) + book.pop(small)
+    actions = {signal: instance.mask(signal) for signal in keeps}
+    lacking = {s: np.flatnonzero(keeps[s] & ~instance.family.common).tolist() for s in keeps}
+    unused = {signal: earned[signal] for signal in keeps if signal in earned.keys() - spent.keys()}
+    if _least_price(instance, slack, {}, unused, actions, lacking) > 0:
+        return None
     if follow_ups:
         return _settle_legs(instance, slack, proposal, earned, [spent, *later], keeps, merged)
-    lacking = {s: np.flatnonzero(keeps[s] & ~instance.family.common).tolist() for s in spent}
-    price = _least_price(
-        instance, slack, earned, spent, {s: instance.mask(s) for s in spent}, lacking
-    )
+    price = _least_price(instance, slack, earned, spent, actions, lacking)
     if not math.isfinite(price):
         return None
     return Funding(proposal, price, remap(instance, combine(spent, earned, price), keeps, merged))
@@ -154,7 +156,7 @@ def _merge_negligible(
     for signal in by_mass:
         if mass[signal] < NEGLIGIBLE * min(1.0, mass[by_mass[0]]):
             host = next(other for other in by_mass if (keeps[other] >= keeps[signal]).all())
-            if host != signal:
+            if host != signal and mass[host] > 0:
                 merged[signal] = host
     return merged
 

@@ -59,6 +59,15 @@ def test_bins_of_a_rate_keep_relative_accuracy_in_the_tail():
     assert moment[1] / mass[1] == pytest.approx(0.5 + 0.5 / 201)
 
 
+@pytest.mark.parametrize(("a", "b"), [(0.01, 0.1), (0.1, 0.01), (1e-3, 1e9), (3, 1e9)])
+def test_bins_of_a_rate_add_up_at_edges_next_to_zero_and_one(a, b):
+    accuracy = 1e-7 if b > 1e8 else 1e-12  # what scipy has at such shapes
+    edges = np.array([1e-300, 1e-40, 1e-17, 3e-9, 1e-7, 0.5, 1 - 1e-15])
+    mass, moment = signal_of(BetaPrior(**beta(a, b)), "infinite").bins(edges)
+    assert mass[:-1].cumsum() == pytest.approx(stats.beta(a, b).cdf(edges), rel=accuracy)
+    assert (mass.sum(), moment.sum() * (a + b) / a) == pytest.approx((1, 1), rel=accuracy)
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_a_window_is_the_signal_given_its_span(seed):
     rng = np.random.default_rng(seed)

@@ -111,7 +111,7 @@ def _survey(goal: Goal, groups: list[list[str]]) -> _Sweep:
             pricing = Pricing(goal, ladder, twins)
             choice = pricing.choose(Incentives(start=prior.strength + 1))
             options.append((choice.stage_rounds + choice.top_up_rounds, choice, pricing))
-        rounds, choice, pricing = min(options, key=lambda option: option[0])
+        rounds, choice, pricing = min(options, key=lambda o: (o[0], o[2].ladder.deficit[-1]))
         if rounds < MAX_ROUNDS / len(groups):
             ladder, trifle = pricing.ladder, TRIFLE * sweep.rounds(1.0)
             _record(

@@ -19,7 +19,7 @@ from solvers.schedule.plan import Duty
 from solvers.schedule.regions import Part
 from solvers.types import Floats, Mask
 
-TOLERANCE = 0.03
+TOLERANCE = 0.01
 MAX_READ = 7  # atoms on a grid
 MAX_ACTIONS = 40
 GRID_STATES = 4000

@@ -20,8 +20,7 @@ from solvers.schedule.optimized.ladder import Ladder
 from solvers.schedule.optimized.route import Legs
 from solvers.types import Floats
 
-RATIO = 5  # of the samples at one check to those at the check before
-MOST_CHECKS = 5
+RATIO = 3  # of the samples at one check to those at the check before
 PASSES = 4
 POOR = 0.1  # no check passes a count below this quantile
 REACH = 14.0  # counts this much less likely, in logarithms, than a winning one are dropped
@@ -108,7 +107,9 @@ def _widest(prior: Prior, depth: int, winning: float) -> list[Check] | None:
     tail = last.log_mass[first:]
     high = first + int(np.flatnonzero(tail >= tail.max() - REACH)[-1])
     checks, share = [Check(samples=depth, low=min(low, high), high=high)], high / depth
-    for samples in sorted({max(round(depth / RATIO**i), 1) for i in range(1, MOST_CHECKS)})[::-1]:
+    for samples in sorted(
+        {max(round(depth / RATIO**i), 1) for i in range(1, screening.MAX_CHECKS)}
+    )[::-1]:
         table = count_signal(prior, samples)
         most = min(math.ceil(samples * share + 3 * math.sqrt(samples * share) + 2), samples)
         least = int(np.searchsorted(np.cumsum(table.mass), POOR))
