@@ -60,15 +60,14 @@ def draft_algorithm1(goal: Goal, tolerance: float, map: Map, budget: Budget) -> 
     (found,) = run("order", outline, [goal], map, budget)
     goal = goal.only(goal.samples.keys() - found.stuck)
     order, depth = [step.atom for step in found.steps], found.depth
-    games = plan_games(goal, order, depth, tolerance, map, budget)
+    sees = dict.fromkeys(_established(goal, depth), depth)
+    games = plan_games(
+        goal.model_copy(update={"history": sees}), order, depth, tolerance, map, budget
+    )
     by_atom = {game.atom: game for game in games}
     values = [by_atom[step.atom].value.lower for step in found.steps if step.log_seed < 0]
     rate = min(values, default=1.0) / (2 * len(goal.instance.atoms))
-    tasks, sees, free = (
-        list[StageTask](),
-        dict.fromkeys(_established(goal, depth), depth),
-        first_action(goal, order),
-    )
+    tasks, free = list[StageTask](), first_action(goal, order)
     for step in found.steps:
         if not (tasks and step.atom in free and tasks[0].step.action == free):
             game = by_atom.get(step.atom)

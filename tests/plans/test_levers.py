@@ -10,7 +10,7 @@ from solvers.schedule.planning import make_plan
 from solvers.schedule.request import PlanRequest
 from solvers.schedule.slack_curve import SlackCurveRequest, slack_curve
 from tests.plans.helpers import edited, least_gap, plan_for
-from tests.schedule.instances import FOUR, THREE, TWO, beta, coin, instance_of, top
+from tests.schedule.instances import FOUR, THREE, TWO, beta, coin, instance_of, sets, top
 
 METHODS = ["optimized", "algorithm1"]
 
@@ -57,6 +57,13 @@ def test_atoms_with_history_are_not_explored_again(method):
     assert {stage.atom for stage in plan.stages} <= {"d", None}
     assert plan.rounds < plan_for(*FOUR, samples=50, method=method).rounds
     assert audit_plan(edited(plan, lambda data: data.update(history={}))).verdict == "not_bic"
+
+
+def test_algorithm_1_does_not_count_on_a_history_below_its_depth():
+    priors, actions = [beta(4, 1), beta(1, 2), beta(1, 3), beta(1, 3)], sets("a", "bc", "bd")
+    plan = plan_for(*priors, actions=actions, samples=9, history={"d": 8}, method="algorithm1")
+    assert not any("d" in rule.reads for rule in plan.stages[1].segments[-1].rules)
+    assert audit_plan(plan).verdict == "bic"
 
 
 def test_enough_history_needs_no_rounds():
