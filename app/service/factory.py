@@ -1,6 +1,7 @@
 """Puts the service together."""
 
 import asyncio
+import gc
 import warnings
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
@@ -83,4 +84,5 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         telemetry.watch(app.state.pool)
         if settings.warm_up:
             app.state.pool.wait_until_ready()
+        gc.freeze()  # a full collection over the libraries would hold up every call
         yield

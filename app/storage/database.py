@@ -12,6 +12,12 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from solvers.errors import InputError
 
 _BUSY_SECONDS = 60
+_PRAGMAS = """
+    PRAGMA journal_mode=WAL;
+    PRAGMA synchronous=FULL;
+    PRAGMA foreign_keys=ON;
+    PRAGMA wal_autocheckpoint=4000;  -- by default, nearly one call in a hundred pays for one
+"""
 
 
 def database_url(text: str) -> URL:
@@ -67,8 +73,7 @@ def _configure_sqlite(connection: sqlite3.Connection, record: object) -> None:
     deadline = time.monotonic() + _BUSY_SECONDS
     while True:
         try:
-            connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL")
-            connection.execute("PRAGMA foreign_keys=ON")
+            connection.executescript(_PRAGMAS)
             return
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
