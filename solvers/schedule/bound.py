@@ -48,7 +48,9 @@ def lower_bound(task: BoundTask) -> RoundsBound:
         ratios = dict(_quota_ratios(task, spreads, avoidable, best.rounds))
     else:
         ratios = dict(_listed_ratios(task, spreads, avoidable))
-    if len(spreads) <= grid.MOST_ATOMS and instance.family.listed.sum(axis=1).max() > 1:
+    if _suits_grid(instance):
+        behind = np.flatnonzero((instance.regrets > task.slack) & (avoidable > 0)).tolist()
+        ratios = dict.fromkeys(sorted(behind, key=lambda a: -instance.regrets[a]), 1.0) | ratios
         for atom in sorted(ratios, key=lambda atom: -needed[atom] * ratios[atom])[:2]:
             finer = grid.best_ratio(spreads, instance.family.listed, atom, task.slack)
             ratios[atom] = max(ratios[atom], finer)
@@ -57,6 +59,15 @@ def lower_bound(task: BoundTask) -> RoundsBound:
         if rounds > best.rounds:
             best = RoundsBound(rounds=rounds, atom=instance.names[atom])
     return best
+
+
+def _suits_grid(instance: Instance) -> bool:
+    """Inversion is as sharp for single atoms, unless a prior has its mass in spikes."""
+    if len(instance.atoms) > grid.MOST_ATOMS:
+        return False
+    priors = [atom.prior for atom in instance.atoms]
+    spiked = any(p.kind == "discrete" or min(p.alpha, p.beta) < 1 for p in priors)
+    return spiked or bool(instance.family.listed.sum(axis=1).max() > 1)
 
 
 def _counting(family: Family, needed: Floats) -> float:

@@ -104,6 +104,23 @@ def test_tiny_tails_keep_relative_accuracy(strong, weak):
     assert 0.9 * exact < bound(instance_of(beta(*strong), beta(*weak)), 1000).rounds <= exact
 
 
+@pytest.mark.parametrize("seed", range(25))
+def test_priors_with_spikes_stay_below_quadrature(seed):
+    """E[G₊] is the integral of P[a < t < b], and its integrand is bounded below on each step."""
+    shapes = sorted((10 ** np.random.default_rng(seed).uniform(-3, 1.3, (2, 2))).tolist(), key=odds)
+    low, high = (stats.beta(*pair) for pair in shapes)
+    ends = np.geomspace(1e-15, 0.5, 20_000)
+    levels = np.concatenate([ends, 1 - ends[::-1]])
+    gain = np.diff(levels) @ (high.cdf(levels[:-1]) * low.sf(levels[1:]))
+    exact = 1000 * (1 + (high.mean() - low.mean()) / gain)
+    found = bound(instance_of(*(beta(*pair) for pair in shapes)), {"a": 1000}).rounds
+    assert 0.5 * exact < found <= exact + 1
+
+
+def odds(shapes):
+    return shapes[0] / shapes[1]
+
+
 def test_proposition_4_4_as_printed_exceeds_a_real_plan():
     instance, first = instance_of(beta(300, 200), beta(1, 1)), stats.beta(300, 200)
     easy_value, _ = integrate.quad(first.cdf, 0, 0.5, epsabs=0)
