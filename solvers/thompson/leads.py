@@ -108,7 +108,7 @@ def _cells(priors: list[Prior]) -> _Cells:
 def _least_means(log_low: Floats, log_high: Floats, values: Floats) -> Floats:
     """At most the mean of each row of `values`, under any weights between the two."""
     low, high = np.exp(np.array([log_low, log_high]) - log_high.max())
-    if low.sum() == 0:
+    if low.sum() < FLOOR:
         return np.zeros(len(values))
     centre = values @ low / low.sum()
     deficit = np.maximum(centre[:, None] - values, 0) @ (high - low) / low.sum()
