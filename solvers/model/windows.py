@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from solvers.model.priors import Prior
+from solvers.model.priors import UNDERFLOW, Prior
 from solvers.model.signals import FiniteSignal, count_signal, log_sum
 from solvers.types import Floats
 
@@ -35,7 +35,7 @@ class WindowSignal(FiniteSignal):
         whole, first, stop = self._whole, self._first, self._stop
         start, end = first // BLOCK + 1, (stop - 1) // BLOCK
         if end - start < 4:
-            return self._trimmed(whole.log_mass[first:stop].copy()), self.mean
+            return self._trimmed(whole.log_mass[first:stop].copy()), whole.mean[first:stop]
         log_mass, mean = (
             np.concatenate([fine[first : start * BLOCK], sums[start:end], fine[end * BLOCK : stop]])
             for fine, sums in zip((whole.log_mass, whole.mean), _blocks(whole), strict=True)
@@ -50,12 +50,21 @@ class WindowSignal(FiniteSignal):
         return log_mass
 
     @cached_property
+    def _outcomes(self) -> tuple[Floats, Floats]:
+        """Without the counts at either end whose masses underflow."""
+        counts = slice(self._first, self._stop)
+        log_mass = self._trimmed(self._whole.log_mass[counts] - self.log_probability)
+        possible = log_mass > UNDERFLOW
+        kept = slice(possible.argmax(), len(possible) - possible[::-1].argmax())
+        return log_mass[kept].copy(), self._whole.mean[counts][kept]
+
+    @property
     def log_mass(self) -> Floats:
-        return self._trimmed(self._whole.log_mass[self._first : self._stop] - self.log_probability)
+        return self._outcomes[0]
 
     @property
     def mean(self) -> Floats:
-        return self._whole.mean[self._first : self._stop]
+        return self._outcomes[1]
 
     @property
     def expectation(self) -> float:

@@ -32,6 +32,10 @@ from solvers.types import MAX_SAMPLES, Floats, Mask, Record
 
 SEED_SHARE = 0.99  # of the largest odds for the seed coin, so that the new action wins strictly
 STRICT = 1e-12
+UNSEEDED = (
+    "Algorithm 1 cannot explore it: even if every earlier atom only ever fails, "
+    "some action without it still looks better."
+)
 
 
 class Step(Record):
@@ -58,7 +62,8 @@ class StageTask(Record):
 
 def draft_algorithm1(goal: Goal, tolerance: float, map: Map, budget: Budget) -> Draft:
     (found,) = run("order", outline, [goal], map, budget)
-    goal = goal.only(goal.samples.keys() - found.stuck)
+    left_out = [LeftOut(atom=name, rounds=None, reason=UNSEEDED) for name in found.stuck]
+    goal = goal.without(left_out)
     order, depth = [step.atom for step in found.steps], found.depth
     sees = dict.fromkeys(_established(goal, depth), depth)
     games = plan_games(
@@ -78,10 +83,6 @@ def draft_algorithm1(goal: Goal, tolerance: float, map: Map, budget: Budget) -> 
             )
         sees = {**sees, step.atom: depth}
     stages = [built.stages[0] for built in run("stages", build_stage, tasks, map, budget)]
-    reason = (
-        "Algorithm 1 cannot explore it: even if every earlier atom only ever fails, "
-        "some action without it still looks better."
-    )
     return Draft(
         goal=goal,
         method="algorithm1",
@@ -91,7 +92,7 @@ def draft_algorithm1(goal: Goal, tolerance: float, map: Map, budget: Budget) -> 
         costs=dict.fromkeys(order, 0.0) | {str(stage.atom): stage.rounds for stage in stages},
         relies={name: order[:rank] for rank, name in enumerate(order)},
         games=games,
-        left_out=[LeftOut(atom=name, rounds=None, reason=reason) for name in found.stuck],
+        left_out=left_out,
     )
 
 
@@ -114,7 +115,7 @@ def fewest_rounds(goal: Goal, enough: float, map: Map, budget: Budget) -> float:
     hardest = max(growing, key=lambda step: hardness[step.atom]).atom
     request = game_request(goal, order, hardest, found.depth, 0.5, 0.2)
     (game,) = run("order", solved_game, [request], map, budget)
-    return rounds / max(game.value.upper, 1e-300)
+    return rounds / game.value.upper if game.value.lower > 0 else math.inf
 
 
 def _opening_rounds(goal: Goal, found: Outline) -> float:
@@ -135,7 +136,7 @@ def outline(goal: Goal) -> Outline:
     if not stuck(least):
         return Outline(depth=least, steps=_steps(goal, least), stuck=[])
     hopeless = stuck(MAX_SAMPLES)
-    goal = goal.only(goal.samples.keys() - hopeless)
+    goal = goal.only(goal.samples.keys() - hopeless if goal.partial or not hopeless else [])
     depth = bisect_left(range(MAX_SAMPLES), True, lo=least, key=lambda n: not stuck(n))
     return Outline(depth=depth, steps=_steps(goal, depth), stuck=hopeless)
 

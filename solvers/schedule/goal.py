@@ -17,6 +17,7 @@ class Goal(Record):
     samples: dict[str, int]  # for each target, history included
     history: dict[str, int]
     order: list[str]  # the atoms that the caller wants explored first
+    partial: bool  # whether a plan that leaves out some targets is of use
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -35,6 +36,9 @@ class Goal(Record):
         return self.model_copy(update={"samples": samples})
 
     def without(self, left_out: list[LeftOut]) -> "Goal":
+        """What is still worth planning."""
+        if left_out and not self.partial:
+            return self.only([])
         return self.only(self.samples.keys() - {entry.atom for entry in left_out})
 
 

@@ -61,6 +61,7 @@ def goal_of(request: PlanRequest, map: Map, budget: Budget) -> Goal:
         samples={name: samples[name] for name in request.targets or samples if samples[name]},
         history={name: count for name, count in request.history.items() if count},
         order=request.order or [],
+        partial=request.horizon is not None,
     )
 
 

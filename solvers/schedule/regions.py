@@ -6,7 +6,7 @@ Masses are logarithms, since real priors seed on 1e-3000 of the runs.
 import math
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class Population:
             if name in sees
         }
         self.view = {**instance.view(sees), **{n: s.signal for n, s in self.screened.items()}}
-        self._window = cache(partial(_window, instance, sees))
+        self._window = lru_cache(6 * len(sees))(partial(_window, instance, sees))
 
     def inside(
         self, region: Region, outside: Sequence[Region] = (), reads: Container[str] | None = None

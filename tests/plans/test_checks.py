@@ -134,7 +134,7 @@ def test_follow_ups_that_do_not_match_the_checks_are_refused(edit):
 
 
 def test_the_planner_stops_hard_atoms_early_and_simulation_agrees():
-    plan = plan_for(beta(20, 30), beta(18, 32), beta(10, 40), samples=30)
+    plan = plan_for(beta(20, 30), beta(18, 32), beta(8, 42), samples=30)
     assert any(stage.checks for stage in plan.stages)
     result = simulate(SimulationRequest(plan=plan, runs=3000, seed=1))
     assert min(result.min_samples.values()) >= 30

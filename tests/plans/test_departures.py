@@ -35,6 +35,14 @@ def with_seed_coin(plan, chance):
     return edited(plan, edit)
 
 
+def opening_with(plan, *action):
+    def edit(data):
+        del data["stages"][1:]
+        data["stages"][0]["segments"][0]["duties"][0]["rule"] = always(*action)
+
+    return edited(plan, edit)
+
+
 @pytest.mark.parametrize("samples", [4, 10, 1000])
 def test_the_printed_seed_coin_never_makes_the_new_arm_look_best(samples):
     plan = algorithm1(UNIFORM, beta(1, 4), samples=samples)
@@ -71,10 +79,7 @@ def test_the_best_action_goes_first_wherever_it_is_listed():
     plan = algorithm1(beta(1, 2), UNIFORM, samples=2)
     assert plan.order == ["b", "a"]
 
-    def by_index(data):
-        data["stages"][0]["segments"][0]["duties"][0]["rule"] = always("a")
-
-    assert least_gap(edited(plan, by_index)) == pytest.approx(-1 / 6)
+    assert least_gap(opening_with(plan, "a")) == pytest.approx(-1 / 6)
     with pytest.raises(InputError, match="Algorithm 1 cannot explore"):
         algorithm1(beta(1, 2), UNIFORM, samples=2, order=["a", "b"])
 
@@ -129,10 +134,7 @@ def test_padding_is_not_enough_without_the_remapping():
 def test_a_padded_signal_can_trail_another_action_with_its_atom():
     """{b, c} leads the one action without c, but agents would sooner take {a, c}."""
     plan = algorithm1(UNIFORM, beta(10, 21), beta(2, 1), actions=top(2), samples=1)
-    wrong = edited(
-        plan,
-        lambda data: data["stages"][0]["segments"][0]["duties"][0].update(rule=always("b", "c")),
-    )
+    wrong = opening_with(plan, "b", "c")
     assert audit_plan(wrong).segments[0].alternative == ["a", "c"]
     assert least_gap(wrong) == pytest.approx(10 / 31 - 1 / 2)
     assert enumerate_plan(plan).least_gap >= -1e-12

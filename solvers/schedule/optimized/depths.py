@@ -40,7 +40,12 @@ class _Variant:
     trifle: float
 
 
-VARIANTS = _Variant(0.7, 0.35, TRIFLE), _Variant(1.1, 0.1, math.inf), _Variant(0.7, 0.1, math.inf)
+VARIANTS = (
+    _Variant(1.0, 0.35, TRIFLE),
+    _Variant(0.7, 0.15, TRIFLE),
+    _Variant(0.7, 0.35, math.inf),
+    _Variant(0.7, 0.1, math.inf),
+)
 
 
 class Layout(Record):
@@ -75,10 +80,12 @@ def choose_depths(goal: Goal) -> Depths:
     order = find_order(goal)
     needed = closure(list(goal.needed), order.relies)
     groups = with_twins(goal, [name for name in order.relies if name in needed], order.free)
-    first = _survey(goal, groups)
-    hopeless = [name for group in groups if group[0] not in first.choices for name in group]
-    stuck = order.stuck + [out_of_reach(name) for name in hopeless]
-    if stuck := [entry for entry in stuck if entry.atom in goal.needed]:
+    first, stuck = _Sweep(), [entry for entry in order.stuck if entry.atom in goal.needed]
+    if not stuck:
+        first = _survey(goal, groups)
+        hopeless = [name for group in groups if group[0] not in first.choices for name in group]
+        stuck = [out_of_reach(name) for name in hopeless if name in goal.needed]
+    if stuck:
         rest = choose_depths(goal.without(stuck))
         return rest.model_copy(update={"stuck": stuck + rest.stuck})
     count = len(VARIANTS) if len(groups) <= FEW_ATOMS else 1
@@ -148,13 +155,13 @@ def _sweep(goal: Goal, first: _Sweep, last: _Sweep, variant: _Variant) -> _Sweep
 
 def _deep_enough(goal: Goal, sees: dict[str, int], atom: int) -> dict[str, int]:
     """Raises the imagined samples of the earlier atoms until the atom can be seeded."""
-    instance, deeper = goal.instance, sees
-    while any(count < MAX_SAMPLES for count in deeper.values()):
+    instance = goal.instance
+    for step in range(math.ceil(math.log(MAX_SAMPLES, 4)) + 1):
+        deeper = {name: min(count * 4**step, MAX_SAMPLES) for name, count in sees.items()}
         sight = Sight.of(instance, {**deeper, instance.names[atom]: 0})
         if best_lead(instance.family, atom, sight, goal.slack)[1] >= -goal.slack - TIE:
             return deeper
-        deeper = {name: min(4 * count, MAX_SAMPLES) for name, count in deeper.items()}
-    return sees if instance.names[atom] in sees else deeper
+    return sees
 
 
 def _record(

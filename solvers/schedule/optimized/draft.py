@@ -152,7 +152,13 @@ class _Builder:
             held |= raised
 
     def draft(self) -> Draft:
-        costs = dict.fromkeys(self.choices, 0.0)
+        goal = self.goal
+        order = [
+            a
+            for a, c in self.choices.items()
+            if a in goal.needed or c.held > goal.history.get(a, 0)
+        ]
+        costs = dict.fromkeys(order, 0.0)
         for built in self.built:
             for name, cost in built.costs.items():
                 costs[name] += cost
@@ -160,7 +166,7 @@ class _Builder:
         return Draft(
             goal=self.goal,
             method="optimized",
-            order=list(self.choices),
+            order=order,
             depth=min(max(depths, default=0), DEEPEST_GAMES),
             stages=[stage for built in self.built for stage in built.stages],
             costs=costs,

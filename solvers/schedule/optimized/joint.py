@@ -178,10 +178,13 @@ class _Master:
         if share < 1e-7:
             return None
         numbers = np.array([column.block for column in self.columns])
-        rounds = np.rint(np.bincount(numbers, values, len(self.blocks)) * self.most / share)
-        singles = slice(1, 1 + len(self.needs))
-        rounds[0] = rounds[singles] = 0
-        rounds[singles] = np.maximum(np.rint(self.needs * self.most) - rounds @ self.covers, 0)
+        exact = np.bincount(numbers, values, len(self.blocks)) * self.most / share
+        rounds = np.rint(exact)
+        rounds[: 1 + len(self.needs)] = 0
+        for place, need in enumerate(self.problem.needs.values()):
+            covers, own = self.covers[:, place], 1 + place
+            block = own if exact[own] > 1e-6 else np.argmax(exact * covers)
+            rounds[block] += max(need - rounds @ covers, 0)
         members = numbers == np.arange(1, len(self.blocks))[:, None]
         entries = np.column_stack([-rounds[1:] / self.most, members])
         self.program.add_rows(entries, lower=0.0, upper=0.0)

@@ -111,7 +111,9 @@ def grid_reads(view: View) -> list[str]:
     return names if len(names) <= MAX_READ else []
 
 
-def on_grid(setting: Setting, needs: dict[int, int], guess: float) -> Proposal | None:
+def on_grid(
+    setting: Setting, needs: dict[int, int], guess: float, tolerance: float = TOLERANCE
+) -> Proposal | None:
     """A policy and duties that choose among all actions, if there are few atoms and actions."""
     instance = setting.instance
     read, duty_read = grid_reads(setting.informed_view), grid_reads(setting.duty_view)
@@ -128,7 +130,7 @@ def on_grid(setting: Setting, needs: dict[int, int], guess: float) -> Proposal |
     problem = Problem(
         instance, setting.slack, actions, needs, informed, on_duty, setting.shared, guess
     )
-    return propose(problem, TOLERANCE, 60)
+    return propose(problem, min(max(tolerance, TOLERANCE), 0.3), 60)
 
 
 def mean_rates(parts: Sequence[Part]) -> Floats:

@@ -115,7 +115,9 @@ class Purse:
         needs = {instance.index[name]: rounds for name in task.group}
         joint = None  # follow-ups need one duty for each twin
         if not (task.checks and task.twins):
-            yield (joint := proposals.on_grid(setting, needs, price * rounds * len(needs)))
+            guess = price * rounds * len(needs)
+            tolerance = task.grain / max(guess * weight, 1.0)
+            yield (joint := proposals.on_grid(setting, needs, guess, tolerance))
         if joint is None or task.checks or price > proposals.SLOW:
             unseen = {name: self.uninformed.view[name] for name in task.twins}
             alone = replace(setting, informed=Part(0.0, {**setting.informed.view, **unseen}))

@@ -20,7 +20,7 @@ from solvers.schedule.optimized.ladder import Ladder
 from solvers.schedule.optimized.route import Legs
 from solvers.types import Floats
 
-RATIO = 3  # of the samples at one check to those at the check before
+RATIOS = (3, 6, 15)  # of the samples at neighbouring checks; higher ones are less work
 PASSES = 4
 POOR = 0.1  # no check passes a count below this quantile
 REACH = 14.0  # counts this much less likely, in logarithms, than a winning one are dropped
@@ -106,12 +106,17 @@ def _widest(prior: Prior, depth: int, winning: float) -> list[Check] | None:
         return None
     tail = last.log_mass[first:]
     high = first + int(np.flatnonzero(tail >= tail.max() - REACH)[-1])
-    checks, share = [Check(samples=depth, low=min(low, high), high=high)], high / depth
-    for samples in sorted(
-        {max(round(depth / RATIO**i), 1) for i in range(1, screening.MAX_CHECKS)}
-    )[::-1]:
-        table = count_signal(prior, samples)
-        most = min(math.ceil(samples * share + 3 * math.sqrt(samples * share) + 2), samples)
-        least = int(np.searchsorted(np.cumsum(table.mass), POOR))
-        checks.insert(0, Check(samples=samples, low=min(least, most), high=most))
-    return checks if screening.work(checks) <= MAX_WORK else None
+    final, share = Check(samples=depth, low=min(low, high), high=high), high / depth
+
+    def earlier(samples: int) -> Check:
+        spread = math.sqrt(samples * share * (1 - share))
+        most = min(math.ceil(samples * share + 3 * spread + 2), samples)
+        least = int(np.searchsorted(np.cumsum(count_signal(prior, samples).mass), POOR))
+        return Check(samples=samples, low=min(least, most), high=most)
+
+    for ratio in RATIOS:
+        counts = {max(round(depth / ratio**i), 1) for i in range(1, screening.MAX_CHECKS)}
+        checks = [*map(earlier, sorted(counts)), final]
+        if screening.work(checks) <= MAX_WORK:
+            return checks
+    return None
