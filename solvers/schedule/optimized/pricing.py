@@ -21,7 +21,7 @@ from solvers.schedule.plan import MAX_ROUNDS
 from solvers.types import MAX_SAMPLES, Record
 
 RESOLVED = 100  # samples beyond this many times a prior's strength are not worth reading
-LEAST_GAIN = 0.1  # of its rounds, that checks must save an atom
+LEAST_GAIN = 0.03  # of its rounds, that checks must save an atom
 DEPTHS = sorted({min(round(2 ** (step / 3)), MAX_SAMPLES) for step in range(72)})
 
 
@@ -102,7 +102,7 @@ class Pricing:
             return last
 
         depths = [n for n in DEPTHS[3::2] if n == readable(self.prior, n)]
-        checked = _downhill(at_depth, loss, depths, 2 * plain.depth, strides=(1,), climb=False)
+        checked = _downhill(at_depth, loss, depths, 2 * plain.depth, strides=(1,), escape=-1)
         gain = loss(plain) - loss(checked)
         return (
             checked
@@ -178,17 +178,20 @@ def _downhill(
     options: Sequence[int],
     start: float,
     strides: Sequence[int] = (3, 1),
-    climb: bool = True,
+    escape: int = 3,
 ) -> Choice:
-    """Walks over rising options, in long strides and then short ones."""
+    """Walks over rising options, in long strides and then short ones.
+
+    If the start is out of reach, it first moves by `escape` until it is not.
+    """
     chosen = cache(choose)
 
     def at(index: int) -> Choice:
         return chosen(options[min(max(index, 0), len(options) - 1)])
 
     index = min(bisect_left(options, start), len(options) - 1)
-    while climb and index < len(options) and loss(at(index)) >= MAX_ROUNDS:
-        index += 3
+    while 0 <= index < len(options) and loss(at(index)) >= MAX_ROUNDS:
+        index += escape
     for stride in strides:
         for step in (-stride, stride):
             while loss(at(index)) > loss(at(index + step)):
