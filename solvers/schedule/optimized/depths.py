@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from solvers.model.families import Family, Sets
 from solvers.model.priors import Prior
 from solvers.model.signals import count_signal
 from solvers.schedule.funding import TIE
@@ -20,12 +21,13 @@ from solvers.schedule.optimized.ladder import Ladder, Sight, best_lead, build_la
 from solvers.schedule.optimized.order import find_order, with_twins
 from solvers.schedule.optimized.pricing import DEPTHS, Choice, Incentives, Pricing, readable
 from solvers.schedule.plan import MAX_ROUNDS, LeftOut
-from solvers.types import MAX_SAMPLES, Record
+from solvers.types import MAX_SAMPLES, Mask, Record
 
 RUNGS = 28
 WELL_KNOWN = 12  # samples, in units of a prior's strength
-CAUTIONS = (0.0, 1.0, 3.0, 10.0)  # companions are ranked this many spreads below their means
+CAUTIONS = (-2.0, 0.0, 1.0, 3.0, 10.0)  # companions are ranked this many spreads below their means
 FEW_ATOMS = 6
+FEW_ACTIONS = 16
 MANY_ATOMS = 100  # every stage names the atoms before it, so longer lists are planned coarsely
 LEAST_OVERLAP = 0.1
 TRIFLE = 1e-3  # an atom with a smaller share of the rounds gets no checks
@@ -110,10 +112,8 @@ def _survey(goal: Goal, groups: list[list[str]]) -> _Sweep:
     for name, *twins in groups:
         atom, prior = instance.index[name], priors[name]
         deep = _deep_enough(goal, sees, atom)
-        sight = Sight.of(instance, {**deep, name: 0})
-        cautious = sight.prior - np.outer(CAUTIONS, np.sqrt(sight.variance))
         options = []
-        for action in np.unique(instance.family.best(cautious, containing=atom), axis=0):
+        for action in _actions(instance.family, atom, Sight.of(instance, {**deep, name: 0})):
             ladder = build_ladder(instance, deep, atom, goal.slack, RUNGS, action)
             pricing = Pricing(goal, ladder, twins)
             choice = pricing.choose(Incentives(start=prior.strength + 1))
@@ -128,6 +128,14 @@ def _survey(goal: Goal, groups: list[list[str]]) -> _Sweep:
             known = max(math.ceil(WELL_KNOWN * (prior.strength + 1)), sees.get(name, 0))
             sees |= dict.fromkeys([name, *twins], min(known, MAX_SAMPLES))
     return sweep
+
+
+def _actions(family: Family, atom: int, sight: Sight) -> Mask:
+    """Those to try: with companions that are surely good, or that may turn out very good."""
+    if isinstance(family, Sets) and (own := family.listed[:, atom]).sum() <= FEW_ACTIONS:
+        return np.asarray(family.listed[own])
+    cautious = sight.prior - np.outer(CAUTIONS, np.sqrt(sight.variance))
+    return np.unique(family.best(cautious, containing=atom), axis=0)
 
 
 def _sweep(goal: Goal, first: _Sweep, last: _Sweep, variant: _Variant) -> _Sweep:
