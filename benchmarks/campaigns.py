@@ -95,6 +95,9 @@ def main(data: Path | None) -> None:
         while traffic.status()["round"] < STORED:
             traffic.batch(FILL_BATCH)
         rows.append(measure("the same campaign", traffic))
+        with Server() as empty:  # a control, since the machine's pace drifts
+            control = Traffic(empty.client, shop(80, 3, 100_000))
+            rows += [measure("a new database", control), measure("the first again", traffic)]
         windowed = Traffic(server.client, shop(80, 3, 100_000), reward_window=2)
         rows.append(measure("with a window of 2 s", windowed))
         sampling = Traffic(server.client, shop(80, 3, 5), after="thompson")

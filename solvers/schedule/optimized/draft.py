@@ -25,10 +25,8 @@ STAGES_SHARE = 0.6  # of the time left; the audit and the games need the rest
 def draft_optimized(goal: Goal, map: Map, budget: Budget) -> Draft:
     """Builds each layout of depths that is on offer, and keeps the shortest."""
     (depths,) = run("depths", choose_depths, [goal], map, budget)
-    goal, hurry_at = (
-        goal.without(depths.stuck),
-        time.time() + STAGES_SHARE * min(budget.remaining, 1e9),
-    )
+    goal = goal.without(depths.stuck)
+    hurry_at = time.time() + STAGES_SHARE * min(budget.remaining, 1e9)
     builders = [_Builder(goal, depths, layout, hurry_at) for layout in depths.layouts]
 
     def build(
@@ -49,10 +47,8 @@ def draft_optimized(goal: Goal, map: Map, budget: Budget) -> Draft:
         return min(drafts, key=lambda draft: draft.rounds)
     failed = min((builder.failed for builder in builders), key=len)
     hurt = [name for name in goal.needed if failed & closure([name], depths.relies)]
-    lost = [
-        out_of_reach(name)
-        for name in [name for name in hurt if name in failed] or hurt or goal.needed
-    ]
+    first = [name for name in hurt if name in failed]  # the others may do without them
+    lost = [out_of_reach(name) for name in first or hurt or goal.needed]
     rest = draft_optimized(goal.without(lost), map, budget)
     return rest.model_copy(update={"left_out": depths.stuck + lost + rest.left_out})
 
@@ -152,12 +148,8 @@ class _Builder:
             held |= raised
 
     def draft(self) -> Draft:
-        goal = self.goal
-        order = [
-            a
-            for a, c in self.choices.items()
-            if a in goal.needed or c.held > goal.history.get(a, 0)
-        ]
+        needed, history = self.goal.needed, Counter(self.goal.history)
+        order = [a for a, choice in self.choices.items() if a in needed or choice.held > history[a]]
         costs = dict.fromkeys(order, 0.0)
         for built in self.built:
             for name, cost in built.costs.items():

@@ -54,24 +54,16 @@ class Purse:
         self.atom, action = instance.index[task.atom], instance.mask(task.action)
         self.ladder = build_ladder(instance, task.sees, self.atom, task.slack, RUNGS, action)
         self.uninformed = Population(instance, task.sees)
-        self.knowing = Population(
-            instance, task.sees | dict.fromkeys(task.group, task.depth), task.checked
-        )
-        signal, prior, size = (
-            self.knowing.view[task.atom],
-            instance.prior(task.atom),
-            len(task.group),
-        )
+        depths = task.sees | dict.fromkeys(task.group, task.depth)
+        self.knowing = Population(instance, depths, task.checked)
+        signal, size = self.knowing.view[task.atom], len(task.group)
         assert isinstance(signal, FiniteSignal)
-        self.signal = signal
-        self.legs = (
-            legs_of(prior, task.checks, size) if task.checks else Legs.single(size * task.rounds)
-        )
-        later = zip(
-            self.legs.rounds * self.legs.chances / size, prior.mean + self.legs.rises, strict=True
-        )
-        self.follow_ups = [FollowUp(*leg) for leg in later][1:]
-        self.sharing = twins.share_out(self.ladder, self.signal, len(task.group))
+        self.signal, self.sharing = signal, twins.share_out(self.ladder, signal, size)
+        self.legs, prior = Legs.single(size * task.rounds), instance.prior(task.atom)
+        if task.checks:
+            self.legs = legs_of(prior, task.checks, size)
+        rounds, means = self.legs.rounds * self.legs.chances / size, prior.mean + self.legs.rises
+        self.follow_ups = [FollowUp(*leg) for leg in zip(rounds[1:], means[1:], strict=True)]
 
     def fund(self, rung: int, on_duty: Sequence[Part], rounds: int, weight: float) -> Funding:
         """Tries better policies while the price, times `weight`, leaves rounds worth saving."""
@@ -86,14 +78,10 @@ class Purse:
             self.uninformed.view,
             self.follow_ups,
         )
-        best = None
+        best, trifle = None, max(task.grain, self.legs.rounds[1:].sum() + rounds * len(task.group))
         for proposal in self._proposals(setting, rung, rounds, weight):
             best = setting.cheapest(proposal, than=best)
-            if best and (
-                time.time() > task.hurry_at
-                or best.prices.sum() * weight
-                <= max(task.grain, best.busy + self.legs.rounds[1:].sum())
-            ):
+            if best and (best.prices.sum() * weight <= trifle or time.time() > task.hurry_at):
                 break
         if best is None:
             raise Unaffordable
@@ -105,13 +93,10 @@ class Purse:
         task, instance, action = self.task, self.task.instance, self.ladder.action
         deficit, cut = float(self.ladder.deficit[rung]), float(self.sharing.cuts[rung])
         box = [Limit(atom=task.atom, at_least=max(self.signal.expectation + deficit, cut))]
-        yield self._with_cards(
-            [Card(action=instance.named(action), box=box, terms=[])], rung, rounds
-        )
-        log_price = self.ladder.log_mass[rung] - self.sharing.log_earnings[rung]
-        price = max(deficit, self.ladder.deficit[min(rung + 1, self.ladder.top)]) * math.exp(
-            min(log_price, 600)
-        )
+        threshold = Card(action=instance.named(action), box=box, terms=[])
+        yield self._with_cards([threshold], rung, rounds)
+        log_price = min(self.ladder.log_mass[rung] - self.sharing.log_earnings[rung], 600)
+        price = float(self.ladder.deficit[rung : rung + 2].max()) * math.exp(log_price)
         needs = {instance.index[name]: rounds for name in task.group}
         joint = None  # follow-ups need one duty for each twin
         if not (task.checks and task.twins):
@@ -125,11 +110,8 @@ class Purse:
             debt = proposals.mean_rates(setting.on_duty)
             cards = proposals.fitted_cards(alone, self.atom, action, debt, box)
             yield self._with_cards(cards, rung, rounds)
-            if (
-                not task.twins
-                and action.sum() > 1
-                and price * self.legs.rounds @ self.legs.chances * weight > 10 * task.grain
-            ):
+            stake = price * weight * (self.legs.rounds @ self.legs.chances)
+            if not task.twins and action.sum() > 1 and stake > 10 * task.grain:
                 yield proposals.over_actions(setting, self.atom, debt, rounds)
 
     def _with_cards(self, cards: list[Card], rung: int, rounds: int) -> Proposal:
