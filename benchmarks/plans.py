@@ -59,6 +59,13 @@ def random_cases(count: int, seed: int) -> Iterator[Case]:
         yield Case(f"random {number}: {k} of {size}", request)
 
 
+def longest_case() -> Case:
+    rng = np.random.default_rng(1)
+    strengths, means = rng.uniform(4, 30, 500), rng.uniform(0.3, 0.6, 500)
+    priors = np.column_stack([strengths * means, strengths * (1 - means)]).tolist()
+    return Case("random, 1 of 500", PlanRequest(instance=betas(priors), samples=1000))
+
+
 def table_cases(data: Path) -> Iterator[Case]:
     for table, k, samples, slack, at_most in LISTS:
         instance = load(data / f"{table}.csv", TableOptions(top_k=k)).instance
@@ -97,7 +104,7 @@ def row(server: Server, case: Case, with_algorithm1: bool) -> list[object]:
 def main(data: Path | None) -> None:
     header = ["case", "rounds", "at most", "bound", "ratio", "s", "MB", "Algorithm 1", "its s"]
     with Server() as server:
-        cases = [*small_cases(), *(table_cases(data) if data else [])]
+        cases = [*small_cases(), *(table_cases(data) if data else []), longest_case()]
         plain = [not case.request.slack and not case.request.targets for case in cases]
         print_table(header, [row(server, *pair) for pair in zip(cases, plain, strict=True)])
         rows = [row(server, case, False) for case in random_cases(30, seed=2027)]

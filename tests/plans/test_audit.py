@@ -14,6 +14,7 @@ from tests.plans.helpers import always, edited, plan_for
 from tests.schedule.edits import hurried
 from tests.schedule.instances import THREE, beta, instance_of
 
+# One plan of each kind that a released version wrote. Never make these files again.
 STORED = sorted(Path(__file__).parent.glob("stored/*.json"))
 
 

@@ -99,6 +99,11 @@ def test_atoms_that_the_prior_allows_cost_only_their_samples(priors, actions, ro
     assert plan.rounds == rounds == plan.rounds_lower_bound
 
 
+def test_known_atoms_that_tie_are_paid_for_by_doubt_about_the_leader():
+    plan = plan_for(beta(1, 1), coin(0.3), coin(0.3), samples=10)
+    assert plan.rounds < 4 * plan.rounds_lower_bound
+
+
 def test_a_list_too_long_for_a_grid_gets_its_samples():
     plan = plan_for(*(beta(20 - i, 60 + i) for i in range(10)), actions=top(2), samples=300)
     assert min(audit_plan(plan).samples.values()) >= 300

@@ -90,7 +90,7 @@ def choose_depths(goal: Goal) -> Depths:
     if stuck:
         rest = choose_depths(goal.without(stuck))
         return rest.model_copy(update={"stuck": stuck + rest.stuck})
-    count = len(VARIANTS) if len(groups) <= FEW_ATOMS else 1
+    count = len(VARIANTS) if len(groups) <= FEW_ATOMS and len(needed) <= 2 * FEW_ATOMS else 1
     layouts: dict[tuple[tuple[int, ...], ...], Layout] = {}
     for variant in VARIANTS[:count]:
         sweeps = [_sweep(goal, first, first, variant)]

@@ -62,7 +62,6 @@ class _Builder:
             for member in [name, *choice.twins]
         }
         self.held = Counter(goal.history)
-        self.coarseness = max(len(self.leaders) / MANY_ATOMS, 1.0)
         self.built, self.failed, self.hurry_at = list[Built](), set[str](), hurry_at
 
     def add(self, built: Built) -> None:
@@ -105,7 +104,8 @@ class _Builder:
 
     def explorations(self) -> Iterator[ExploreTask]:
         total = sum(choice.stage_rounds + choice.top_up_rounds for choice in self.leaders.values())
-        held = dict(self.held)
+        stages, held = max(len(self.leaders), 1), dict(self.held)
+        grain = GRAIN * total * max(stages / MANY_ATOMS, 1) ** 2 / math.sqrt(stages)
         for name, choice in self.leaders.items():
             group = [name, *choice.twins]
             start = min(held.get(member, 0) for member in group)
@@ -125,7 +125,7 @@ class _Builder:
                     rounds=rounds,
                     last_rounds=last,
                     further=max(choice.held - start - last, 0),
-                    grain=GRAIN * total * self.coarseness**2 / math.sqrt(len(self.leaders)),
+                    grain=grain,
                     hurry_at=self.hurry_at,
                 )
                 held |= dict.fromkeys(group, choice.held)
@@ -141,7 +141,8 @@ class _Builder:
         dear = [name for name in lacking if self.choices[name].top_up_rounds >= DEAR * most]
         first = min(max(held[name], self.choices[name].counted_from // 2) for name in dear)
         span = max(readable(goal.instance.prior(dearest), last) / first, 1.0) if most else 1
-        count = max(round(min(math.log(span, TOP_UP_RATIO), MAX_TOP_UPS / self.coarseness)), 1)
+        most_levels = MAX_TOP_UPS * min(MANY_ATOMS / len(lacking), 1)
+        count = max(round(min(math.log(span, TOP_UP_RATIO), most_levels)), 1)
         for level in [*(round(first * span ** (step / count)) for step in range(1, count)), last]:
             raised = {name: max(min(goal.samples[name], level), held[name]) for name in lacking}
             yield from self._top_up(held, {a: n - held[a] for a, n in raised.items()})

@@ -67,7 +67,7 @@ def best_lead(
 
 def _leads(family: Family, atom: int, sight: Sight, actions: Mask) -> Floats:
     means = np.where(actions, sight.highest, sight.lowest)
-    return np.asarray((means * (actions * 1.0 - family.best(means, without=atom))).sum(axis=1))
+    return -_deficits(family, atom, actions, means)
 
 
 def seed_means(family: Family, atom: int, action: Mask, sight: Sight, slack: float) -> Floats:
@@ -174,9 +174,16 @@ def build_ladder(
             held[name] = np.zeros(len(counts)), counts
         else:
             held[name] = len(signal.mean) - counts, np.where(shift > 0, sees[name] + 1.0, np.inf)
-    rivals = family.best(means, without=atom)
-    deficit = (means * (rivals - action.astype(np.float64))).sum(axis=1) - slack
+    deficit = _deficits(family, atom, action, means) - slack
+    # Below the seed, margin is earned against the held atoms. Substitutes that tie are owed none.
+    tied = (family.roles == family.roles[atom]) & ~action & (moves == 0)
+    if (free := np.flatnonzero(deficit <= TIE)[:-1]).size:
+        deficit[free] = _deficits(family, atom, action, means[free] * ~tied) - slack
     return Ladder(atom, action, held, log_masses, means, deficit)
+
+
+def _deficits(family: Family, atom: int, action: Mask, means: Floats) -> Floats:
+    return np.asarray((means * (family.best(means, without=atom) - action * 1.0)).sum(axis=-1))
 
 
 @dataclass(frozen=True, slots=True)

@@ -104,7 +104,7 @@ def _queues(claims: Sequence[Claim]) -> list[_Queue]:
 def take_turns(setting: proposals.Setting, claims: Sequence[Claim]) -> list[WeightedRule]:
     """Fits the cards once to correct the estimates, and again for the corrected cuts."""
     claims = sorted(claims, key=lambda claim: -claim.rounds)
-    for _ in range(2 if len(claims) > 1 else 1):
+    for _ in range(2 if 1 < len(claims) <= 2 * LONGEST_QUEUE else 1):
         built = [_cards(setting, queue) for queue in _queues(claims)]
         claims = [claim for _, _, corrected in built for claim in corrected]
     total = sum(rounds for _, rounds, _ in built)
