@@ -3,15 +3,11 @@
 `faults.py` words what is wrong with input that is not, and `problems.py` gives both their statuses.
 """
 
+from solvers.errors import ExplainedError
 
-class Refusal(Exception):
+
+class Refusal(ExplainedError):
     """`field` is a dotted path into the request, a parameter or a header; empty for none."""
-
-    def __init__(self, field: str, problem: str, remedy: str) -> None:
-        super().__init__(field, problem, remedy)
-        self.field = field
-        self.problem = problem
-        self.remedy = remedy
 
 
 class Unauthorized(Refusal):

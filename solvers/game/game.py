@@ -11,7 +11,6 @@ from functools import cached_property
 import numpy as np
 
 from solvers.model.actions import MAX_SETS
-from solvers.model.families import Family, Sets
 from solvers.model.instance import Instance
 from solvers.model.long_signal import lean_view
 from solvers.model.signals import Samples, View
@@ -129,10 +128,3 @@ class Game:
         masks = np.zeros((len(actions), len(index)), dtype=np.bool_)
         masks[rows.astype(np.int64), [index[name] for names in actions for name in names]] = True
         return masks
-
-
-def allowed(family: Family, actions: Mask) -> bool:
-    """Whether every row is an action."""
-    if isinstance(family, Sets):  # a search for each row would take quadratic time
-        return {row.tobytes() for row in actions} <= {row.tobytes() for row in family.listed}
-    return all(map(family.allows, np.array_split(actions, 1 + actions.size // 1_000_000)))

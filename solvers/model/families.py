@@ -52,7 +52,8 @@ class Family(ABC):
 
     def allows(self, action: Mask) -> bool:
         """Whether this set, or each of these sets, is an action."""
-        return bool((self.best(np.where(action, 1.0, -1.0)) == action).all())
+        blocks = np.array_split(action.reshape(-1, self.size), 1 + action.size // 1_000_000)
+        return all((self.best(np.where(block, 1.0, -1.0)) == block).all() for block in blocks)
 
     @cached_property
     def common(self) -> Mask:
@@ -125,6 +126,14 @@ class Sets(Family):
 
     def _members(self) -> Iterator[Sequence[int]]:
         return iter(self.sets)
+
+    def allows(self, action: Mask) -> bool:
+        """A search for each set would take quadratic time."""
+        return all(row.tobytes() in self._keys for row in action.reshape(-1, self.size))
+
+    @cached_property
+    def _keys(self) -> set[bytes]:
+        return {row.tobytes() for row in self.listed}
 
     @cached_property
     def _columns(self) -> Floats:

@@ -17,6 +17,12 @@ UNDERFLOW = -760.0  # below this logarithm a double is zero
 Shape = Annotated[float, Field(ge=1e-6, le=1e12)]
 
 
+def log_ways(samples: int, last: int) -> np.ndarray:
+    """log C(samples, k) for k = 0..last, in extended precision: they reach 1e6, and then cancel."""
+    k = np.arange(last, dtype=np.longdouble)
+    return np.concatenate([[0], np.cumsum(np.log((samples - k) / (k + 1)))])
+
+
 class BetaPrior(Record):
     kind: Literal["beta"]
     alpha: Shape
@@ -164,9 +170,8 @@ class DiscretePrior(Record):
 
     def log_masses(self, samples: int, last: int) -> Floats:
         """log P[k successes] for k = 0..last, up to a constant."""
-        k = np.arange(last + 1, dtype=np.longdouble)  # the coefficients reach 1e6, and then cancel
-        ways = np.concatenate([[0], np.cumsum(np.log((samples - k[:-1]) / k[1:]))])
-        return np.asarray(ways + self._posterior(k, samples)[0], dtype=np.float64)
+        sequences = self._posterior(np.arange(last + 1), samples)[0]
+        return np.asarray(log_ways(samples, last) + sequences, dtype=np.float64)
 
     def log_zeros(self, samples: int) -> float:
         """log P[no success]."""

@@ -15,7 +15,7 @@ from cachetools import LRUCache, cached
 from pydantic import AfterValidator, Field
 
 from solvers.errors import InputError
-from solvers.model.priors import Prior
+from solvers.model.priors import Prior, log_ways
 from solvers.model.signals import FiniteSignal, count_signal, log_sum
 from solvers.types import MAX_SAMPLES, Count, Floats, Record
 
@@ -80,9 +80,9 @@ def look_back(before: Check, after: Check) -> Floats:
 
 
 def _log_ways(samples: int, counts: np.ndarray) -> np.ndarray:
-    k = np.arange(np.clip(counts[-1], 0, samples), dtype=np.longdouble)
-    ways = np.concatenate([[0], np.cumsum(np.log((samples - k) / (k + 1)))])
-    return np.where((counts >= 0) & (counts <= samples), ways[counts.clip(0, len(k))], -np.inf)
+    last = int(np.clip(counts[-1], 0, samples))
+    ways = log_ways(samples, last)[counts.clip(0, last)]
+    return np.where((counts >= 0) & (counts <= samples), ways, -np.inf)
 
 
 def counts_within(prior: Prior, check: Check) -> tuple[Floats, Floats]:

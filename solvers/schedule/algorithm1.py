@@ -48,7 +48,7 @@ class Step(Record):
 class Outline(Record):
     depth: int
     steps: list[Step]
-    stuck: list[str]  # the targets that no depth reaches
+    stuck: list[LeftOut]  # the targets that no depth reaches
 
 
 class StageTask(Record):
@@ -62,8 +62,7 @@ class StageTask(Record):
 
 def draft_algorithm1(goal: Goal, tolerance: float, map: Map, budget: Budget) -> Draft:
     (found,) = run("order", outline, [goal], map, budget)
-    left_out = [LeftOut(atom=name, rounds=None, reason=UNSEEDED) for name in found.stuck]
-    goal = goal.without(left_out)
+    goal = goal.without(found.stuck)
     order, depth = [step.atom for step in found.steps], found.depth
     sees = dict.fromkeys(_established(goal, depth), depth)
     games = plan_games(
@@ -92,7 +91,7 @@ def draft_algorithm1(goal: Goal, tolerance: float, map: Map, budget: Budget) -> 
         costs=dict.fromkeys(order, 0.0) | {str(stage.atom): stage.rounds for stage in stages},
         relies={name: order[:rank] for rank, name in enumerate(order)},
         games=games,
-        left_out=left_out,
+        left_out=found.stuck,
     )
 
 
@@ -135,8 +134,8 @@ def outline(goal: Goal) -> Outline:
 
     if not stuck(least):
         return Outline(depth=least, steps=_steps(goal, least), stuck=[])
-    hopeless = stuck(MAX_SAMPLES)
-    goal = goal.only(goal.samples.keys() - hopeless if goal.partial or not hopeless else [])
+    hopeless = [LeftOut(atom=name, rounds=None, reason=UNSEEDED) for name in stuck(MAX_SAMPLES)]
+    goal = goal.without(hopeless)
     depth = bisect_left(range(MAX_SAMPLES), True, lo=least, key=lambda n: not stuck(n))
     return Outline(depth=depth, steps=_steps(goal, depth), stuck=hopeless)
 
@@ -150,7 +149,7 @@ def _steps(goal: Goal, depth: int) -> list[Step]:
     instance, steps = goal.instance, []
 
     def log_zeros(name: str) -> float:
-        prior = instance.atoms[instance.index[name]].prior
+        prior = instance.prior(name)
         return prior.log_zeros(depth) if prior.lowest < 1 else 0.0
 
     log_epsilon = sum(log_zeros(name) for name in _established(goal, depth)) + 0.0

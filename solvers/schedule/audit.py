@@ -55,8 +55,8 @@ class Gaps(Record):
 
 def audit_plan(plan: Schedule, map: Map = map, budget: Budget = Budget()) -> Audit:
     """Gaps mean nothing if a stage reads samples that may not exist, so they are then left out."""
-    samples, problems = count_samples(plan)
-    unfounded = any(problem.startswith("Stage") for problem in problems)
+    samples, unfounded = held_samples(plan)
+    problems = unfounded + _broken_promises(plan, samples)
     tasks, segments = [] if unfounded else list(_tasks(plan)), list[SegmentGap]()
     for done, gaps in enumerate(map(least_gaps, tasks), start=1):
         segments += gaps.segments
@@ -87,6 +87,16 @@ def _tasks(plan: Schedule) -> Iterator[GapTask]:
 
 def count_samples(plan: Schedule) -> tuple[dict[str, int], list[str]]:
     """The samples that every run ends with, and each place that counts on more than it holds."""
+    held, unfounded = held_samples(plan)
+    return held, unfounded + _broken_promises(plan, held)
+
+
+def _broken_promises(plan: Schedule, held: dict[str, int]) -> list[str]:
+    return _shortfalls("The plan promises", plan.samples, held)
+
+
+def held_samples(plan: Schedule) -> tuple[dict[str, int], list[str]]:
+    """The samples that every run ends with, and each stage that reads more than it holds."""
     held = {name: plan.history.get(name, 0) for name in plan.instance.names}
     screened = dict[str, Checks]()  # the atoms that every run has sampled until a check failed
     problems = []
@@ -101,7 +111,6 @@ def count_samples(plan: Schedule) -> tuple[dict[str, int], list[str]]:
             screened |= {name: checks[name] for name in stage.learns if name in checks}
             for name, gain in stage.gains.items():
                 held[name] += gain
-    problems += _shortfalls("The plan promises", plan.samples, held)
     return held, list(dict.fromkeys(problems))
 
 

@@ -13,19 +13,20 @@ def best_draft(goal: Goal, method: Method, tolerance: float, map: Map, budget: B
     if method == "algorithm1":
         return draft_algorithm1(goal, tolerance, map, budget)
     draft = draft_optimized(goal, map, budget)
-    if draft.left_out and (other := _algorithm1_if_any(goal, tolerance, map, budget)):
+    if draft.left_out and (other := _algorithm1_under(MAX_ROUNDS, goal, tolerance, map, budget)):
         return other
-    if fewest_rounds(draft.goal, draft.rounds, map, budget) >= draft.rounds:
-        return draft
-    other = _algorithm1_if_any(draft.goal, tolerance, map, budget)
+    other = _algorithm1_under(draft.rounds, draft.goal, tolerance, map, budget)
     if other is None or other.rounds >= draft.rounds:
         return draft
     return other.model_copy(update={"left_out": draft.left_out})
 
 
-def _algorithm1_if_any(goal: Goal, tolerance: float, map: Map, budget: Budget) -> Draft | None:
+def _algorithm1_under(
+    rounds: float, goal: Goal, tolerance: float, map: Map, budget: Budget
+) -> Draft | None:
+    """Its draft, unless it fails or surely takes at least so many rounds."""
     try:
-        if fewest_rounds(goal, MAX_ROUNDS, map, budget) < MAX_ROUNDS:
+        if fewest_rounds(goal, rounds, map, budget) < rounds:
             return draft_algorithm1(goal, tolerance, map, budget)
     except InputError:  # a game is worth too little, or it cannot follow the caller's order
         pass

@@ -10,7 +10,7 @@ from solvers.budget import Budget
 from solvers.errors import InputError
 from solvers.game.records import Seconds
 from solvers.intervals import CONFIDENCE
-from solvers.schedule.audit import count_samples
+from solvers.schedule.audit import held_samples
 from solvers.schedule.plan import Plan, Schedule, Whole
 from solvers.schedule.runs.players import Learner, batches, follow, learn
 from solvers.schedule.runs.trial import Outcome, Trial, World
@@ -87,7 +87,7 @@ def simulate(request: SimulationRequest, budget: Budget = Budget()) -> Simulatio
 
 def refuse_unsound(plan: Schedule) -> None:
     """A plan that reads samples before it has them cannot be run."""
-    _, problems = count_samples(plan.model_copy(update={"samples": {}}))
+    _, problems = held_samples(plan)
     if problems:
         raise InputError("plan", problems[0], "Use the plan as it was returned.")
 

@@ -13,7 +13,7 @@ from solvers.errors import InputError
 from solvers.game import mixture
 from solvers.game.certificate import listed, scored
 from solvers.game.cover import Arena
-from solvers.game.game import Game, allowed
+from solvers.game.game import Game
 from solvers.game.mixture import WeightedRule
 from solvers.game.records import Bracket, Padding
 from solvers.game.replies import Reply, ScoredReply
@@ -48,7 +48,7 @@ def floor(game: Game, rules: Sequence[WeightedRule]) -> Floor:
     if not moments.actions:
         return Floor([], [])
     actions = game.masks(moments.actions)
-    if not (actions[:, game.atom].all() and allowed(game.instance.family, actions)):
+    if not (actions[:, game.atom].all() and game.instance.family.allows(actions)):
         problem = f"It recommends something other than an action with {game.name!r}."
         raise InputError("policy", problem, "Solve again.")
     rivals = game.best_rivals(moments.moment / moments.mass[:, None])

@@ -14,7 +14,7 @@ import numpy as np
 
 from solvers.errors import InputError
 from solvers.game import product
-from solvers.game.game import Game, allowed
+from solvers.game.game import Game
 from solvers.game.replies import ListedReply
 from solvers.model.long_signal import held_whole
 from solvers.model.signals import FiniteSignal, Signal, bin_of
@@ -57,7 +57,7 @@ def leads(game: Game, reply: ListedReply) -> Floats:
     """1_A − y_A for each of the game's contenders. A reply that an agent cannot make is refused."""
     parts = [part for answer in reply.answers for part in answer.rivals]
     rivals = game.masks([part.action for part in parts])
-    if rivals[:, game.atom].any() or not allowed(game.instance.family, rivals):
+    if rivals[:, game.atom].any() or not game.instance.family.allows(rivals):
         raise InputError("agent", "A rival is not an action without the atom.", "Solve again.")
     owners = np.repeat(np.arange(len(reply.answers)), [len(a.rivals) for a in reply.answers])
     shares = np.array([part.probability for part in parts])

@@ -10,7 +10,6 @@ from solvers.errors import InputError
 from solvers.game.certificate.lattice import positive_part
 from solvers.game.certificate.sampling import CONFIDENCE, sampled_positive_part
 from solvers.game.cover import Arena, Cover, cover_of
-from solvers.game.game import allowed
 from solvers.game.replies import Answer, ScoredReply
 from solvers.game.sketch import Sketch
 from solvers.model.actions import positions
@@ -68,7 +67,7 @@ def reply_scores(whole: Arena, reply: ScoredReply) -> Floats:
         odds, taken = _rivals(cover, row, index, answers[part.tobytes()])
         scores[row, columns] = odds @ (cover.actions[row] - taken.astype(np.float64))
         rivals.append(taken)
-    if not allowed(arena.family, np.vstack(rivals)):
+    if not arena.family.allows(np.vstack(rivals)):
         raise _refusal("An exchange does not lead to an allowed action.")
     scores[:, whole.atom] = 1.0  # exactly: every exchange drops it
     return scores

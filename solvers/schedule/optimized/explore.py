@@ -126,20 +126,22 @@ class _Climb:
             raise Unaffordable
         tried = np.outer(growths(self._least(funding), funding.prices), [1, 1.5, 2, 3, 5]).ravel()
         counts = sorted(set(np.ceil(rise / np.log1p(tried)).tolist()))
-        segments = [
-            self._segment(funding, region, math.expm1(rise / n), n)
-            for n in counts
-            if rise / n < 300
-        ]
-        return min(segments, key=lambda segment: segment.rounds)
+
+        def rounds(phases: float) -> int:
+            return int(phases) * sum(map(int, self._lengths(funding, math.expm1(rise / phases))))
+
+        phases = min((n for n in counts if rise / n < 300), key=rounds)
+        return self._segment(funding, region, math.expm1(rise / phases), phases)
+
+    def _lengths(self, funding: Funding, ratio: float) -> Floats:
+        return np.maximum(np.ceil(funding.prices * ratio), self._least(funding))
 
     def _least(self, funding: Funding) -> Floats:
         return np.append(funding.busy, self.purse.legs.rounds[1:])
 
     def _segment(self, funding: Funding, reach: Region, ratio: float, phases: float = 1) -> Segment:
         """For `ratio` runs on duty to each that is informed."""
-        needed = funding.prices * ratio
-        lengths = np.maximum(np.ceil(needed), self._least(funding))
+        needed, lengths = funding.prices * ratio, self._lengths(funding, ratio)
         return Segment(
             length=lengths[0],
             follow_ups=lengths[1:].tolist(),

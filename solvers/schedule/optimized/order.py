@@ -1,7 +1,6 @@
 """The order of exploration: next is the least unattractive atom that can be recommended at all."""
 
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
@@ -37,11 +36,16 @@ def find_order(goal: Goal) -> Order:
             raise InputError("order", problem, "Move it later, or leave out the order.")
         return sight, action, lead >= -goal.slack - TIE
 
-    while True:  # an atom that cannot be seeded may still earn more samples from its history
-        seedable = (atom for atom in pending if outlook(atom)[2] or (seen[atom] and atom in asked))
-        if (atom := next(chain(seedable, (a for a in pending if seen[a])), None)) is None:
-            break
-        sight, action, _ = outlook(atom)
+    while pending:
+        for atom in pending:
+            sight, action, seedable = outlook(atom)
+            if seedable or (seen[atom] and atom in asked):
+                break
+        else:  # an atom that cannot be seeded may still earn more samples from its history
+            if not seen[pending].any():
+                break
+            atom = pending[seen[pending].argmax()]
+            sight, action, _ = outlook(atom)
         moved = seed_means(instance.family, atom, action, sight, goal.slack) != deep.prior
         relies[instance.names[atom]] = instance.named(moved)
         seen[atom] = True
